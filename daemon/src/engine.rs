@@ -1,0 +1,155 @@
+//! Turns the hub's messages into work, and finished work into messages.
+
+use std::collections::HashMap;
+use std::io;
+use std::time::Duration;
+
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use crate::command::{self, Command};
+use crate::files::Files;
+use crate::ledger::{Admission, Ledger};
+use crate::log::Log;
+use crate::protocol::{CONCURRENT_COMMANDS, FromDaemon, Operation, Outcome, ToDaemon};
+use crate::workspace::Workspace;
+
+pub(crate) struct Finished {
+    pub id: String,
+    pub outcome: Outcome,
+}
+
+pub(crate) type Reporter = mpsc::UnboundedSender<Finished>;
+
+pub(crate) struct Engine {
+    workspace: Workspace,
+    log: Log,
+    env: Vec<(String, String)>,
+    ledger: Ledger,
+    files: Files,
+    /// Commands that are running, or that left a process in the background.
+    commands: HashMap<String, command::Handle>,
+    /// Each yields its command's id. Dropping one kills that command's processes.
+    supervisors: JoinSet<String>,
+    reporter: Reporter,
+    reports: mpsc::UnboundedReceiver<Finished>,
+}
+
+impl Engine {
+    pub fn new(workspace: Workspace, log: Log) -> io::Result<Self> {
+        let (reporter, reports) = mpsc::unbounded_channel();
+        Ok(Self {
+            files: Files::start(workspace.clone(), log.clone(), reporter.clone())?,
+            workspace,
+            log,
+            env: Vec::new(),
+            ledger: Ledger::default(),
+            commands: HashMap::new(),
+            supervisors: JoinSet::new(),
+            reporter,
+            reports,
+        })
+    }
+
+    /// Acts on a message without waiting for anything, and returns what to answer at once.
+    pub fn handle(&mut self, message: ToDaemon) -> Vec<FromDaemon> {
+        let answer = |id, outcome: Option<Outcome>| {
+            Vec::from_iter(outcome.map(|outcome| FromDaemon::Finished { id, outcome }))
+        };
+        match message {
+            ToDaemon::Welcome { env, .. } => {
+                self.env = env;
+                self.uncommitted()
+            }
+            ToDaemon::Start { id, fence, operation } => {
+                let outcome = self.start(&id, fence, operation);
+                answer(id, outcome)
+            }
+            ToDaemon::Cancel { id } => {
+                if let Some(command) = self.commands.get(&id) {
+                    command.cancel();
+                }
+                let outcome = self.ledger.cancel(&id);
+                answer(id, outcome)
+            }
+            ToDaemon::Peek { id } => {
+                let output = self.commands.get(&id).map(command::Handle::printed).unwrap_or_default();
+                vec![FromDaemon::Printed { id, output }]
+            }
+            ToDaemon::Committed { id } => {
+                self.ledger.commit(&id);
+                Vec::new()
+            }
+        }
+    }
+
+    /// Waits for an operation to end. Safe to cancel.
+    pub async fn next_result(&mut self) -> FromDaemon {
+        loop {
+            tokio::select! {
+                Some(Finished { id, outcome }) = self.reports.recv() => {
+                    self.ledger.finish(&id, outcome.clone());
+                    return FromDaemon::Finished { id, outcome };
+                }
+                Some(supervisor) = self.supervisors.join_next() => {
+                    if let Ok(id) = supervisor {
+                        self.commands.remove(&id);
+                    }
+                }
+            }
+        }
+    }
+
+    fn uncommitted(&mut self) -> Vec<FromDaemon> {
+        while let Ok(Finished { id, outcome }) = self.reports.try_recv() {
+            self.ledger.finish(&id, outcome);
+        }
+        let held = self.ledger.held();
+        held.map(|(id, outcome)| FromDaemon::Finished { id: id.clone(), outcome: outcome.clone() }).collect()
+    }
+
+    fn start(&mut self, id: &str, fence: u64, operation: Operation) -> Option<Outcome> {
+        if !matches!(operation, Operation::Read { .. }) {
+            match self.ledger.admit(id, fence) {
+                Admission::Run => {}
+                Admission::Answer(outcome) => return Some(outcome),
+                Admission::Ignore => return None,
+            }
+        }
+        let started = match operation {
+            Operation::Run { command, timeout_seconds, label } => {
+                self.run(id, &command, Duration::from_secs(timeout_seconds), label.as_deref())
+            }
+            Operation::Read { path, first_line, max_lines } => {
+                self.files.read(id, path, first_line, max_lines)
+            }
+            Operation::Write { path, content } => self.files.write(id, path, content),
+            Operation::Edit { path, old, new, all } => self.files.edit(id, path, old, new, all),
+        };
+        let reason = started.err()?;
+        self.log.line(id, format_args!("failed: {reason}"));
+        let outcome = Outcome::Failed(reason);
+        self.ledger.finish(id, outcome.clone());
+        Some(outcome)
+    }
+
+    fn run(&mut self, id: &str, text: &str, timeout: Duration, label: Option<&str>) -> Result<(), String> {
+        let mut transcript = self.log.transcript(id);
+        transcript.command(label.unwrap_or(text));
+        if self.commands.values().filter(|command| command.is_running()).count() >= CONCURRENT_COMMANDS {
+            return Err(format!(
+                "{CONCURRENT_COMMANDS} commands are already running. Stop one, or wait for one to end."
+            ));
+        }
+        let (command, handle) = Command::start(text, &self.workspace, &self.env, transcript)?;
+        self.commands.insert(id.to_owned(), handle);
+        let (id, reporter) = (id.to_owned(), self.reporter.clone());
+        self.supervisors.spawn(async move {
+            // Sending fails only while the engine is being dropped, when nobody wants the result.
+            let report = |outcome| drop(reporter.send(Finished { id: id.clone(), outcome }));
+            command.supervise(timeout, report).await;
+            id
+        });
+        Ok(())
+    }
+}

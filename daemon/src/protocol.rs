@@ -1,0 +1,128 @@
+//! What the hub and a daemon say to each other: postcard-encoded messages in binary WebSocket frames.
+//!
+//! The daemon dials `GET /daemon` with [`VERSION_HEADER`], [`INCARNATION_HEADER`] and a bearer credential:
+//! a pod's token at first, and from then on the key that [`ToDaemon::Welcome`] gave it.
+
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// Postcard has no field names, so any change to the types below needs a new version.
+pub const VERSION: &str = "1";
+pub const PATH: &str = "/daemon";
+pub const VERSION_HEADER: &str = "superagent-protocol";
+/// Random for each run of the daemon's process. What an earlier incarnation did is unknown to this one.
+pub const INCARNATION_HEADER: &str = "superagent-incarnation";
+/// The hub pings this often, and either side gives up on a connection after three silent periods.
+pub const PING_SECONDS: u64 = 10;
+
+pub const FRAME_BYTES: usize = 4 * 1024 * 1024;
+/// A command's output is kept whole up to this size, and otherwise its first and last halves.
+pub const OUTPUT_BYTES: usize = 1024 * 1024;
+/// The most that one `Read` returns.
+pub const READ_BYTES: usize = 48 * 1024;
+/// The most that one `Write` or `Edit` may carry, and the longest command.
+pub const WRITE_BYTES: usize = 1024 * 1024;
+/// The largest file that `Edit` changes.
+pub const EDIT_FILE_BYTES: u64 = 16 * 1024 * 1024;
+pub const CONCURRENT_COMMANDS: usize = 64;
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum ToDaemon {
+    /// The first message of every connection. `env` is added to the environment of later commands.
+    Welcome { key: String, env: Vec<(String, String)> },
+    /// Runs `id` at most once. A repeat sends the held result again, or nothing while it is running or
+    /// after it was committed. A fence lower than the highest seen is answered with [`Outcome::Stale`].
+    Start { id: String, fence: u64, operation: Operation },
+    /// Kills a command's process group, or what is left of it after the command ended. An id that has not
+    /// started never will, and finishes as cancelled. A held result is sent again.
+    Cancel { id: String },
+    /// Asks what a running command has printed so far.
+    Peek { id: String },
+    /// The result is stored, so the daemon may drop it.
+    Committed { id: String },
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum FromDaemon {
+    /// Sent when an operation ends, and again on each new connection until it is committed.
+    Finished { id: String, outcome: Outcome },
+    /// Answers `Peek`; empty when the command is not running.
+    Printed { id: String, output: Output },
+}
+
+/// Relative paths, and commands, start from the daemon's working directory.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Operation {
+    /// `label` stands in for the command in the daemon's log, for plumbing that would only be noise there.
+    Run {
+        command: String,
+        timeout_seconds: u64,
+        label: Option<String>,
+    },
+    /// Changes nothing, so it is not fenced, and its result is not held or committed. Lines count from 1.
+    Read {
+        path: String,
+        first_line: u64,
+        max_lines: u64,
+    },
+    Write {
+        path: String,
+        content: String,
+    },
+    Edit {
+        path: String,
+        old: String,
+        new: String,
+        all: bool,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Outcome {
+    Ran {
+        exit: Exit,
+        output: Output,
+    },
+    /// `next_line` is where to go on when the file has more.
+    Read {
+        content: Bytes,
+        next_line: Option<u64>,
+    },
+    Written,
+    Edited {
+        replacements: u64,
+    },
+    /// The operation did not happen. The text is for a model, and names the cause and the fix.
+    Failed(String),
+    /// The sender's lease has passed to another. Nothing is remembered about the id.
+    Stale,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    TimedOut,
+    Cancelled,
+}
+
+/// Standard output and error as they were interleaved: `head`, then `omitted` bytes, then `tail`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Output {
+    pub head: Bytes,
+    pub omitted: u64,
+    pub tail: Bytes,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("a daemon frame is malformed: {0}")]
+pub struct FrameError(#[from] postcard::Error);
+
+pub fn encode(message: &impl Serialize) -> Result<Bytes, FrameError> {
+    Ok(postcard::to_stdvec(message)?.into())
+}
+
+pub fn decode<T: DeserializeOwned>(frame: &[u8]) -> Result<T, FrameError> {
+    Ok(postcard::from_bytes(frame)?)
+}

@@ -1,0 +1,8 @@
+//! The daemon as a hub sees it, through a real WebSocket.
+
+mod binary;
+mod commands;
+mod connection;
+mod files;
+mod hub;
+mod once;
