@@ -1,0 +1,6 @@
+//! Anthropic's Messages API.
+
+mod request;
+mod stream;
+
+pub(crate) use request::AnthropicMessages;

@@ -1,0 +1,102 @@
+//! One HTTP request and its streamed answer, bounded in time and size.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE};
+use reqwest::{Body, Client, Response};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::ModelError;
+use crate::decode::{Decoder, Reply};
+use crate::endpoint::Endpoint;
+use crate::sse::Events;
+
+/// A local model may read its prompt for minutes, and a hosted one may reason as long in silence.
+const STALL: Duration = Duration::from_secs(10 * 60);
+/// Ends a stream that only ever pings.
+const WHOLE_CALL: Duration = Duration::from_secs(2 * 60 * 60);
+/// For the rest of a body whose outcome is known. Reading it brings the usage and frees the connection.
+const LINGER: Duration = Duration::from_secs(2);
+/// Framing included, which can be 300 bytes for each token.
+const RESPONSE_BYTES: usize = 64 * 1024 * 1024;
+const ERROR_BYTES: usize = 64 * 1024;
+
+pub(crate) async fn exchange(
+    http: &Client,
+    endpoint: &Endpoint,
+    body: Vec<Bytes>,
+    decoder: Box<dyn Decoder>,
+) -> Result<Reply, ModelError> {
+    let request = http
+        .post(endpoint.url.clone())
+        .headers(endpoint.headers.clone()?)
+        // Some gateways refuse chunked requests.
+        .header(CONTENT_LENGTH, body.iter().map(Bytes::len).sum::<usize>())
+        .body(Body::wrap_stream(futures_util::stream::iter(body.into_iter().map(Ok::<_, Infallible>))))
+        .timeout(WHOLE_CALL);
+    let sent = timeout(STALL, request.send()).await.map_err(|_| stalled())?;
+    let response = sent.map_err(|error| endpoint.unreachable(error))?;
+    if !response.status().is_success() {
+        return Err(read_failure(response).await);
+    }
+    read_stream(response, decoder).await
+}
+
+async fn read_stream(mut response: Response, mut decoder: Box<dyn Decoder>) -> Result<Reply, ModelError> {
+    let mut events = Events::default();
+    let mut deadline = Instant::now() + STALL;
+    let mut received = 0;
+    loop {
+        let chunk = match timeout_at(deadline, response.chunk()).await {
+            Ok(Ok(Some(chunk))) => chunk,
+            Ok(Ok(None)) => break,
+            _ if decoder.is_complete() => break,
+            Ok(Err(error)) => return Err(ModelError::from_transport("the stream broke", error)),
+            Err(_) => return Err(stalled()),
+        };
+        received += chunk.len();
+        if received > RESPONSE_BYTES {
+            return Err(ModelError::Rejected(format!(
+                "the answer is larger than {} MiB; set maxOutputTokens",
+                RESPONSE_BYTES >> 20
+            )));
+        }
+        // Keep-alive comments are not progress.
+        let (was_complete, mut progressed) = (decoder.is_complete(), false);
+        events.feed(&chunk, |data| {
+            progressed = true;
+            decoder.event(data)
+        })?;
+        if progressed && !was_complete {
+            deadline = Instant::now() + if decoder.is_complete() { LINGER } else { STALL };
+        }
+    }
+    if let Err(error) = events.end(|data| decoder.event(data))
+        && !decoder.is_complete()
+    {
+        return Err(error);
+    }
+    decoder.finish().ok_or_else(|| match response.headers().get(CONTENT_TYPE) {
+        Some(media) if media.as_bytes().starts_with(b"text/html") => {
+            ModelError::Rejected("HTTP 200 with a web page, not a model's answer; check baseURL".into())
+        }
+        _ => ModelError::unavailable("the stream ended before the model finished"),
+    })
+}
+
+async fn read_failure(mut response: Response) -> ModelError {
+    let deadline = Instant::now() + LINGER;
+    let mut body = Vec::new();
+    while body.len() < ERROR_BYTES
+        && let Ok(Ok(Some(chunk))) = timeout_at(deadline, response.chunk()).await
+    {
+        body.extend_from_slice(&chunk);
+    }
+    ModelError::from_response(response.status().as_u16(), response.headers(), &String::from_utf8_lossy(&body))
+}
+
+fn stalled() -> ModelError {
+    ModelError::unavailable(format!("the model sent nothing for {} minutes", STALL.as_secs() / 60))
+}
