@@ -1,0 +1,14 @@
+//! A scripted model server that rejects what the real services reject.
+//!
+//! It shares no code with the operator's clients, so that it can judge them.
+
+mod answer;
+mod anthropic;
+mod chat;
+mod request;
+mod rules;
+mod server;
+
+pub use answer::Answer;
+pub use request::{Protocol, Request, Said};
+pub use server::ModelServer;

@@ -1,0 +1,76 @@
+//! A request as scripts and tests see it, whichever protocol brought it.
+
+use std::fmt;
+use std::time::Instant;
+
+use serde_json::Value;
+
+/// Keeps a failed wait's report readable.
+const SHOWN_CHARS: usize = 1500;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    ChatCompletions,
+    AnthropicMessages,
+}
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub protocol: Protocol,
+    pub model: String,
+    pub system: String,
+    pub tools: Vec<String>,
+    pub messages: Vec<Said>,
+    pub received: Instant,
+    /// The size of the body.
+    pub bytes: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Said {
+    User(String),
+    Assistant { text: String, calls: Vec<(String, Value)> },
+    ToolResult { tool: String, content: String },
+}
+
+impl Request {
+    pub fn offers(&self, tool: &str) -> bool {
+        self.tools.iter().any(|name| name == tool)
+    }
+
+    /// The number of assistant messages so far.
+    pub fn turn(&self) -> usize {
+        self.messages.iter().filter(|said| said.heard().is_none()).count()
+    }
+
+    /// All user text and results since the last assistant message.
+    pub fn news(&self) -> String {
+        let latest = self.messages.rsplit(|said| said.heard().is_none()).next();
+        join(latest.unwrap_or_default())
+    }
+
+    /// All user text and results.
+    pub fn transcript(&self) -> String {
+        join(&self.messages)
+    }
+}
+
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (model, turn, tools) = (&self.model, self.turn(), self.tools.join(" "));
+        write!(f, "{model}, turn {turn}, offering [{tools}]:\n{:.SHOWN_CHARS$}", self.news())
+    }
+}
+
+impl Said {
+    fn heard(&self) -> Option<&str> {
+        match self {
+            Self::User(text) | Self::ToolResult { content: text, .. } => Some(text),
+            Self::Assistant { .. } => None,
+        }
+    }
+}
+
+fn join(messages: &[Said]) -> String {
+    messages.iter().filter_map(Said::heard).collect::<Vec<_>>().join("\n\n")
+}
