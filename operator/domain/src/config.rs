@@ -1,0 +1,190 @@
+//! A Router's configuration with its Secrets filled in. A broken part holds its problem, and the rest works.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::RwLock;
+use url::Url;
+
+use crate::authority::Allow;
+use crate::{Filter, Problem, Reason, Repository, RouterId};
+
+/// A credential. It has no `Display` or `Serialize`, and `Debug` hides it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn new(value: impl Into<String>) -> Self {
+        Self(value.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+
+    /// Services echo credentials in error messages, which go on to conditions and logs.
+    pub fn redact(&self, text: &str) -> String {
+        if self.0.is_empty() { text.to_owned() } else { text.replace(&self.0, "[redacted]") }
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("[redacted]")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct RouterConfig {
+    pub id: RouterId,
+    pub namespace: String,
+    pub name: String,
+    pub router_model: Result<Model, Problem>,
+    pub worker_model: Result<Model, Problem>,
+    pub instructions: String,
+    pub proactivity: Proactivity,
+    pub sources: Vec<Source>,
+    pub workers: Workers,
+    pub budget: Budget,
+    pub suspended: bool,
+}
+
+impl RouterConfig {
+    pub fn source(&self, name: &str) -> Option<&Source> {
+        self.sources.iter().find(|source| source.name == name)
+    }
+
+    /// The connection to use for `repository`, which must still be in the source's scope.
+    pub fn connection(&self, source: &str, repository: &Repository) -> Result<&Connection, Problem> {
+        match self.source(source) {
+            Some(found) if found.repositories.contains(repository) => {
+                found.connection.as_ref().map_err(Clone::clone)
+            }
+            _ => Err(Reason::NotPermitted
+                .because(format!("source {source} of Router {} does not list {repository}", self.name))),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Protocol {
+    ChatCompletions,
+    AnthropicMessages,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Model {
+    pub protocol: Protocol,
+    /// As the user wrote it, with or without `/v1` or a closing slash.
+    pub base_url: Url,
+    pub name: String,
+    pub api_key: Option<Secret>,
+    pub max_output_tokens: Option<u32>,
+    /// Provider-specific fields, merged into the top level of every request.
+    pub extra_body: serde_json::Map<String, serde_json::Value>,
+    /// The `anthropic-version` header, when not the default.
+    pub anthropic_version: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Proactivity {
+    Never,
+    Observe,
+}
+
+/// A connection and the scope that one Router has on it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Source {
+    pub name: String,
+    /// Kept apart from `connection` so that events are verified and stored while the token is missing.
+    pub webhook_secret: Result<Secret, Problem>,
+    pub forge: ForgeKind,
+    pub connection: Result<Connection, Problem>,
+    pub repositories: BTreeSet<Repository>,
+    pub allow: Allow,
+    pub filter: Result<Option<Filter>, Problem>,
+    pub events_per_second: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ForgeKind {
+    GitHub,
+    Gitea,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Connection {
+    pub forge: ForgeKind,
+    /// As the user wrote it: the API's root, or the site's.
+    pub api_url: Url,
+    pub token: Secret,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Workers {
+    pub instructions: String,
+    pub max_active: u32,
+    pub idle_after: Duration,
+    /// The installation's default when absent.
+    pub image: Option<String>,
+    pub requests: BTreeMap<String, String>,
+    pub limits: BTreeMap<String, String>,
+    pub storage_size: String,
+    pub storage_class: Option<String>,
+    pub pod_template: Option<String>,
+}
+
+/// In weighted tokens: a cached one counts a tenth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Budget {
+    pub tokens_per_day: i64,
+    pub tokens_per_worker: i64,
+}
+
+/// Every Router's latest configuration. It stays in memory through an outage of the API server.
+#[derive(Clone, Default)]
+pub struct Configs(Arc<RwLock<Index>>);
+
+#[derive(Default)]
+struct Index {
+    by_id: HashMap<RouterId, Arc<RouterConfig>>,
+    by_name: HashMap<(String, String), RouterId>,
+}
+
+impl Configs {
+    pub fn get(&self, id: &RouterId) -> Option<Arc<RouterConfig>> {
+        self.0.read().by_id.get(id).cloned()
+    }
+
+    /// As [`Self::get`], for work that must wait when its Router is gone.
+    pub fn require(&self, id: &RouterId) -> Result<Arc<RouterConfig>, Problem> {
+        self.get(id).ok_or_else(|| Reason::RouterNotFound.because("the Router was deleted; apply it again to go on"))
+    }
+
+    pub fn named(&self, namespace: &str, name: &str) -> Option<Arc<RouterConfig>> {
+        let index = self.0.read();
+        index.by_id.get(index.by_name.get(&(namespace.to_owned(), name.to_owned()))?).cloned()
+    }
+
+    pub fn all(&self) -> Vec<Arc<RouterConfig>> {
+        self.0.read().by_id.values().cloned().collect()
+    }
+
+    pub fn put(&self, config: RouterConfig) {
+        let mut index = self.0.write();
+        let name = (config.namespace.clone(), config.name.clone());
+        if let Some(previous) = index.by_name.insert(name, config.id.clone()) {
+            index.by_id.remove(&previous);
+        }
+        index.by_id.insert(config.id.clone(), Arc::new(config));
+    }
+
+    pub fn remove(&self, namespace: &str, name: &str) {
+        let mut index = self.0.write();
+        if let Some(id) = index.by_name.remove(&(namespace.to_owned(), name.to_owned())) {
+            index.by_id.remove(&id);
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Cutting and cleaning text without splitting a character.
+
+use std::borrow::Cow;
+
+/// Postgres text cannot hold NUL, which is the one character that Rust strings can and it cannot.
+pub fn storable(text: &str) -> Cow<'_, str> {
+    if text.contains('\0') { text.replace('\0', "\u{fffd}").into() } else { text.into() }
+}
+
+/// The first `bytes` bytes or fewer.
+pub fn head(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// The last `bytes` bytes or fewer.
+pub fn tail(text: &str, bytes: usize) -> &str {
+    &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
+}
+
+/// One line of at most `chars` characters that is safe to print in a terminal or a table.
+pub fn line(text: &str, chars: usize) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+    let mut spaced = words.flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1);
+    let mut line: String = spaced.by_ref().take(chars).collect();
+    if spaced.next().is_some() {
+        line.pop();
+        line.push('…');
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cuts_fall_between_characters() {
+        assert_eq!(head("字体设置", 7), "字体");
+        assert_eq!(tail("字体设置", 7), "设置");
+        assert_eq!((head("ab", 9), tail("ab", 9)), ("ab", "ab"));
+    }
+
+    #[test]
+    fn a_line_has_no_breaks_or_escapes() {
+        assert_eq!(line(" fix\r\n the\0\u{1b}[0m test ", 80), "fix the [0m test");
+        assert_eq!(line("字体设置", 4), "字体设置");
+        assert_eq!(line("字体设置", 3), "字体…");
+    }
+}

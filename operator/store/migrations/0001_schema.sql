@@ -1,0 +1,229 @@
+-- Kubernetes owns the spec; these tables own what happened.
+-- Rows are locked in one order: threads, routers, workers, a Worker's session, the Router's session.
+-- JSON is kept as text, because jsonb refuses \u0000 and reorders what providers signed.
+
+-- A Router's history belongs to its name and its namespace's UID.
+create table routers (
+    id            text primary key,
+    namespace_uid text not null,
+    namespace     text not null,
+    name          text not null,
+    session_id    text not null,
+    unique (namespace_uid, name)
+);
+
+-- The health of one Router's scope on a connection.
+create table sources (
+    router_id    text not null references routers,
+    name         text not null,
+    account      text,
+    problem      text,
+    out_of_scope bigint not null default 0,
+    -- Deliveries that were refused, and the span in which to look for them.
+    refused      bigint not null default 0,
+    gap_from     timestamptz,
+    gap_until    timestamptz,
+    primary key (router_id, name)
+);
+
+create table replicas (
+    id           text primary key,
+    heartbeat_at timestamptz not null default now()
+);
+
+create table sessions (
+    id          text primary key,
+    router_id   text not null references routers,
+    -- The lease. Every claim and every stop raises the fence, and every write checks it.
+    owner       text,
+    fence       bigint not null default 0,
+    -- Null while idle; in the future while held.
+    due_at      timestamptz,
+    hold        text,
+    failures    integer not null default 0,
+    paused      boolean not null default false,
+    idle_since  timestamptz default 'epoch',
+    -- The inbox's state, kept on this row so that going idle checks it under the row's lock.
+    unread      boolean not null default false,
+    woken       boolean not null default false,
+    next_seq    integer not null default 0,
+    epoch_seq   integer not null default 0,
+    -- Calls logged before this were cut off by a stop, and must not run when the session resumes.
+    stopped_seq integer not null default 0,
+    tokens      bigint not null default 0
+) with (fillfactor = 50);
+create index sessions_due on sessions (due_at) where due_at is not null;
+
+-- Append-only. It has no foreign key, since every insert comes from an update of its session's row.
+create table log (
+    session_id text collate "C" not null,
+    seq        integer not null,
+    at         timestamptz not null default now(),
+    entry      text not null,
+    primary key (session_id, seq)
+);
+
+create table inbox (
+    id         bigint generated always as identity,
+    session_id text not null references sessions,
+    kind       text not null check (kind in ('trigger', 'thread', 'job', 'notice')),
+    -- An id, or the notice's text.
+    body       text not null,
+    -- Other mail is read with the next turn, and causes none.
+    wakes      boolean not null,
+    primary key (session_id, id)
+);
+
+-- Weighted tokens for each UTC day. Sessions spread over slots so that they do not queue for one row.
+create table spend (
+    router_id text not null,
+    day       date not null,
+    slot      integer not null,
+    tokens    bigint not null,
+    primary key (router_id, day, slot)
+) with (fillfactor = 50);
+
+create table threads (
+    id              text primary key,
+    connection      text not null,
+    repository      text not null,
+    number          bigint not null,
+    router_id       text not null references routers,
+    source          text not null,
+    is_pull_request boolean not null default false,
+    opening         text,
+    opening_trusted boolean not null default false,
+    head_sha        text,
+    bot_turns       integer not null default 0,
+    unique (connection, repository, number)
+);
+create index threads_by_head on threads (head_sha) where head_sha is not null;
+
+create table workers (
+    id           text primary key,
+    router_id    text not null references routers,
+    session_id   text not null unique references sessions,
+    namespace    text not null,
+    name         text not null,
+    -- None means "create the object". One that the API server no longer has means "stop".
+    object_uid   text unique,
+    title        text not null,
+    task         text not null,
+    source       text,
+    repository   text,
+    phase        text not null,
+    queued_at    timestamptz not null default now(),
+    report       text not null default '',
+    pull_request text,
+    -- Where a person last spoke to it, and whether they have heard back.
+    reply_thread text references threads,
+    owes_reply   boolean not null default false,
+    -- Its object needs another look.
+    changed      boolean not null default true,
+    created_at   timestamptz not null default now(),
+    deleted_at   timestamptz
+);
+create unique index workers_by_name on workers (namespace, name) where deleted_at is null;
+create index workers_live on workers (router_id, phase, queued_at) where deleted_at is null;
+create index workers_changed on workers (id) where changed;
+
+create table subscriptions (
+    id         text primary key,
+    router_id  text not null references routers,
+    thread_id  text not null references threads,
+    worker_id  text not null references workers,
+    namespace  text not null,
+    name       text not null,
+    object_uid text,
+    -- A person applied the object, so it is theirs to delete.
+    applied    boolean not null,
+    changed    boolean not null default true,
+    created_at timestamptz not null default now(),
+    ended_at   timestamptz
+);
+create unique index subscriptions_live on subscriptions (thread_id) where ended_at is null;
+create index subscriptions_by_thread on subscriptions (thread_id);
+create index subscriptions_by_worker on subscriptions (worker_id);
+create index subscriptions_by_name on subscriptions (namespace, name);
+create index subscriptions_changed on subscriptions (id) where changed;
+
+create table triggers (
+    id          text primary key,
+    seq         bigint generated always as identity,
+    connection  text not null,
+    key         text not null,
+    router_id   text not null references routers,
+    source      text not null,
+    repository  text not null,
+    thread_id   text references threads,
+    event       text not null,
+    -- Whether a model may be shown it as part of its thread.
+    is_context  boolean not null default false,
+    disposition text not null,
+    reason      text not null,
+    worker_id   text references workers,
+    failures    integer not null default 0,
+    received_at timestamptz not null default now(),
+    unique (connection, key)
+);
+create index triggers_by_thread on triggers (thread_id, seq);
+create index triggers_open on triggers (router_id, disposition, seq)
+    where disposition in ('held', 'undecided', 'parked');
+create index triggers_open_by_thread on triggers (thread_id) where disposition in ('held', 'undecided');
+
+-- A pod and its volume. It has its own id, so that one can be made before its Worker.
+create table workspaces (
+    id          text primary key,
+    router_id   text not null references routers,
+    worker_id   text unique references workers,
+    -- Of both the pod and the volume claim.
+    name        text not null,
+    pod_uid     text unique,
+    key_hash    bytea unique,
+    -- The daemon incarnation that last went through set-up.
+    prepared_by text
+);
+
+create table jobs (
+    id           text primary key,
+    seq          bigint generated always as identity,
+    workspace_id text not null references workspaces,
+    session_id   text not null references sessions,
+    -- The tool call that asked for it.
+    turn_seq     integer not null,
+    call_id      text not null,
+    summary      text not null,
+    -- Dropped when the job ends: the log has it too.
+    operation    text,
+    -- Set before the job is sent.
+    incarnation  text,
+    -- Its call has been answered, so the result goes to the inbox.
+    detached     boolean not null default false,
+    cancelled    boolean not null default false,
+    failed       boolean,
+    status       text,
+    output       bytea,
+    created_at   timestamptz not null default now(),
+    unique (session_id, turn_seq, call_id)
+);
+create index jobs_open on jobs (workspace_id, seq) where status is null;
+
+create table outbox (
+    id         text primary key,
+    seq        bigint generated always as identity,
+    router_id  text not null references routers,
+    source     text not null,
+    -- Messages of one lane leave in order.
+    lane       text not null,
+    worker_id  text references workers,
+    message    text not null,
+    state      text not null default 'pending' check (state in ('pending', 'sent', 'failed')),
+    -- Also the fence of an attempt. Any earlier attempt may have landed.
+    attempts   integer not null default 0,
+    due_at     timestamptz not null default now(),
+    -- The URL once sent, and the latest error until then.
+    outcome    text,
+    created_at timestamptz not null default now()
+);
+create index outbox_pending on outbox (router_id, lane, seq) where state = 'pending';
+create index outbox_failed on outbox (router_id, created_at) where state = 'failed';

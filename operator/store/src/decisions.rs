@@ -1,0 +1,67 @@
+//! The Router's decisions about triggers.
+
+use superagent_domain::routing::Disposition;
+use superagent_domain::text::storable;
+use superagent_domain::{RouterId, TriggerId};
+
+use crate::{Result, Thread, Trigger, Tx, Worker};
+
+impl Tx {
+    /// Locks the threads of `triggers`, and returns both as they then stand. Unknown ids are left out.
+    pub async fn lock_triggers(&mut self, router: &RouterId, ids: &[TriggerId]) -> Result<(Vec<Trigger>, Vec<Thread>)> {
+        let ids: Vec<&str> = ids.iter().map(TriggerId::as_str).collect();
+        let locked = sqlx::query_scalar(
+            "select id from threads where id in (select thread_id from triggers where id = any($1) and router_id = $2)
+             order by id for no key update",
+        );
+        let mut threads = Vec::new();
+        for id in locked.bind(&ids).bind(router).fetch_all(&mut *self.sql).await? {
+            threads.push(self.thread(&id).await?);
+        }
+        let triggers = sqlx::query_as("select * from triggers where id = any($1) and router_id = $2 order by seq");
+        Ok((triggers.bind(&ids).bind(router).fetch_all(&mut *self.sql).await?, threads))
+    }
+
+    /// Gives a disposition to those of `triggers` that have none yet.
+    pub async fn dispose(&mut self, triggers: &[&Trigger], disposition: Disposition, reason: &str) -> Result<()> {
+        sqlx::query("update triggers set disposition = $2, reason = $3 where id = any($1) and disposition = 'undecided'")
+            .bind(triggers.iter().map(|trigger| trigger.id.as_str()).collect::<Vec<_>>())
+            .bind(disposition)
+            .bind(storable(reason))
+            .execute(&mut *self.sql)
+            .await?;
+        Ok(())
+    }
+
+    /// Counts a failed decision against a trigger, and returns how many it has had.
+    pub async fn count_failure(&mut self, trigger: &TriggerId) -> Result<i32> {
+        let count = sqlx::query_scalar("update triggers set failures = failures + 1 where id = $1 returning failures");
+        Ok(count.bind(trigger).fetch_one(&mut *self.sql).await?)
+    }
+
+    /// Moves every undecided trigger of a locked thread to a locked Worker, and returns their ids.
+    /// Their letters stay in the Router's inbox, which skips what has been decided.
+    pub(crate) async fn move_undecided(
+        &mut self,
+        thread: &Thread,
+        worker: &Worker,
+        disposition: Disposition,
+    ) -> Result<Vec<TriggerId>> {
+        let moved: Vec<Trigger> = sqlx::query_as(
+            "with moved as (
+                 update triggers set disposition = $2, reason = $3, worker_id = $4
+                 where thread_id = $1 and disposition = 'undecided' returning *)
+             select * from moved order by seq",
+        )
+        .bind(&thread.id)
+        .bind(disposition)
+        .bind(format!("{} took its thread", worker.name))
+        .bind(&worker.id)
+        .fetch_all(&mut *self.sql)
+        .await?;
+        for trigger in &moved {
+            self.hand_to(worker, &trigger.id, Some(&thread.id), &trigger.event).await?;
+        }
+        Ok(moved.into_iter().map(|trigger| trigger.id).collect())
+    }
+}

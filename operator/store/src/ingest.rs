@@ -1,0 +1,222 @@
+//! Storing an event and sending it on its way, in one transaction under its thread's lock.
+
+use superagent_domain::authority::{Grant, branch_owner};
+use superagent_domain::routing::{Disposition, Origin, Route, ThreadState, Verdict, route};
+use superagent_domain::text::storable;
+use superagent_domain::{Event, EventKind, Problem, Subject, ThreadId, TriggerId, WorkerId};
+
+use crate::json::Json;
+use crate::{Mail, Result, Store, Tx, Worker};
+
+/// What became of an event.
+#[derive(Debug, sqlx::FromRow)]
+pub struct Receipt {
+    #[sqlx(rename = "id")]
+    pub trigger: TriggerId,
+    pub disposition: Disposition,
+    pub reason: String,
+    /// It had been stored before, and nothing changed.
+    pub duplicate: bool,
+}
+
+impl Store {
+    /// Stores an event. Without a verdict it is held, for [`Self::release`].
+    pub async fn ingest(&self, origin: &Origin, event: &Event, verdict: Result<&Verdict, &Problem>) -> Result<Receipt> {
+        let mut tx = self.begin().await?;
+        let thread = tx.lock_thread_of(origin, event).await?;
+        let waits = verdict.err().map_or("earlier events of its thread are held", |problem| &problem.message);
+        let stored: Option<(TriggerId, bool)> = sqlx::query_as(
+            "insert into triggers (id, connection, key, router_id, source, repository, thread_id, event, disposition, reason)
+             values ($1, $2, $3, $4, $5, $6, $7, $8, 'held', $9)
+             on conflict (connection, key) do nothing
+             returning id, exists (select from triggers t where t.thread_id = $7 and t.disposition = 'held')",
+        )
+        .bind(TriggerId::generate())
+        .bind(origin.connection())
+        .bind(storable(&event.key))
+        .bind(&origin.router)
+        .bind(&origin.source)
+        .bind(&event.repository)
+        .bind(&thread)
+        .bind(Json(event))
+        .bind(storable(waits))
+        .fetch_optional(&mut *tx.sql)
+        .await?;
+        let receipt = match (stored, verdict) {
+            (None, _) => {
+                let first = "select id, disposition, reason, true as duplicate from triggers
+                             where connection = $1 and key = $2";
+                let first = sqlx::query_as(first).bind(origin.connection()).bind(storable(&event.key));
+                first.fetch_one(&mut *tx.sql).await?
+            }
+            (Some((trigger, false)), Ok(verdict)) => tx.place(trigger, origin, thread, event, verdict).await?,
+            (Some((trigger, _)), _) => {
+                Receipt { trigger, disposition: Disposition::Held, reason: waits.to_owned(), duplicate: false }
+            }
+        };
+        tx.commit().await?;
+        Ok(receipt)
+    }
+
+    /// Routes a held trigger, unless another replica has done so.
+    pub async fn release(&self, id: &TriggerId, origin: &Origin, event: &Event, verdict: &Verdict) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let thread = tx.lock_thread_of(origin, event).await?;
+        let held = sqlx::query("update triggers set event = $2, thread_id = $3 where id = $1 and disposition = 'held'");
+        if held.bind(id).bind(Json(event)).bind(&thread).execute(&mut *tx.sql).await?.rows_affected() == 1 {
+            tx.place(id.clone(), origin, thread, event, verdict).await?;
+        }
+        tx.commit().await
+    }
+}
+
+impl Tx {
+    /// A CI result may name only its commit, which leads to the pull request that has it at its tip.
+    async fn lock_thread_of(&mut self, origin: &Origin, event: &Event) -> Result<Option<ThreadId>> {
+        if let Some(key) = event.thread_key() {
+            return Ok(Some(self.lock_thread(origin, &key).await?));
+        }
+        let Some(head) = &event.head else { return Ok(None) };
+        let thread = sqlx::query_scalar(
+            "select id from threads where head_sha = $1 and connection = $2 and repository = $3
+             order by number desc limit 1 for no key update",
+        );
+        let thread = thread.bind(storable(&head.sha)).bind(origin.connection()).bind(&event.repository);
+        Ok(thread.fetch_optional(&mut *self.sql).await?)
+    }
+
+    async fn place(
+        &mut self,
+        trigger: TriggerId,
+        origin: &Origin,
+        thread: Option<ThreadId>,
+        event: &Event,
+        verdict: &Verdict,
+    ) -> Result<Receipt> {
+        let (mut state, mut subscriber) = (ThreadState::default(), None);
+        if let Some(thread) = &thread {
+            self.match_by_branch(origin, thread, event).await?;
+            (state, subscriber) = self.thread_state(thread).await?;
+        }
+        let route = route(verdict, state);
+        if let Some(thread) = &thread {
+            self.update_thread(thread, event, verdict, &route, subscriber.as_ref()).await?;
+        }
+        let (disposition, reason, worker) = match (route, subscriber) {
+            (Route::Filter(reason), _) => (Disposition::Filtered, reason, None),
+            (Route::Observe, _) => (Disposition::Observed, "it does not address the agent".into(), None),
+            (Route::Worker, Some(worker)) => {
+                self.hand_to(&worker, &trigger, thread.as_ref(), event).await?;
+                (Disposition::Delivered, format!("{} subscribes to its thread", worker.name), Some(worker.id))
+            }
+            (Route::Router | Route::Worker, _) => {
+                let session = self.router_session(&origin.router).await?;
+                self.post(&session, &Mail::Trigger(trigger.clone()), true).await?;
+                (Disposition::Undecided, "waiting for the Router".into(), None)
+            }
+        };
+        sqlx::query("update triggers set disposition = $2, reason = $3, worker_id = $4, is_context = $5 where id = $1")
+            .bind(&trigger)
+            .bind(disposition)
+            .bind(storable(&reason))
+            .bind(worker)
+            .bind(verdict.is_context() && event.kind.is_message())
+            .execute(&mut *self.sql)
+            .await?;
+        Ok(Receipt { trigger, disposition, reason, duplicate: false })
+    }
+
+    /// A pull request's webhook can come before the reply to the call that opened it.
+    async fn match_by_branch(&mut self, origin: &Origin, thread: &ThreadId, event: &Event) -> Result<()> {
+        let branch = event.head.as_ref().and_then(|head| head.branch.as_deref());
+        let (Some(owner), Some(opening)) = (branch.and_then(branch_owner), &event.opening) else { return Ok(()) };
+        let grant = Grant { source: origin.source.clone(), repository: event.repository.clone() };
+        match self.lock_worker(&origin.router, &owner).await? {
+            Some(worker) if worker.grant == Some(grant) => self.adopt_pull_request(&worker, thread, &opening.url).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// Locks the subscriber too, so that it cannot end between this look and a delivery.
+    async fn thread_state(&mut self, thread: &ThreadId) -> Result<(ThreadState, Option<Worker>)> {
+        let (router, subscriber, has_undecided, bot_turns): (_, Option<WorkerId>, _, _) = sqlx::query_as(
+            "select router_id,
+                    (select worker_id from subscriptions where thread_id = $1 and ended_at is null),
+                    exists (select from triggers where thread_id = $1 and disposition = 'undecided'),
+                    bot_turns
+             from threads where id = $1",
+        )
+        .bind(thread)
+        .fetch_one(&mut *self.sql)
+        .await?;
+        let worker = match subscriber {
+            Some(id) => self.lock_worker(&router, &id).await?,
+            None => None,
+        };
+        Ok((ThreadState { subscriber: worker.as_ref().map(|worker| worker.phase), has_undecided, bot_turns }, worker))
+    }
+
+    async fn update_thread(
+        &mut self,
+        thread: &ThreadId,
+        event: &Event,
+        verdict: &Verdict,
+        route: &Route,
+        subscriber: Option<&Worker>,
+    ) -> Result<()> {
+        // A stranger may edit their opening at any time, so only an allowed person's address takes in a new one.
+        let (opening, trusted, replaces) = match *verdict {
+            Verdict::Message { opening_trusted, addressed, .. } => {
+                (event.opening.as_ref(), opening_trusted, opening_trusted || addressed)
+            }
+            _ => (None, false, false),
+        };
+        let from_person = matches!(verdict, Verdict::Message { from_bot: false, .. });
+        let from_bot = matches!(verdict, Verdict::Message { from_bot: true, .. } | Verdict::Notice { from_bot: true });
+        let tip = event.head.as_ref().filter(|_| !event.kind.is_ci()).map(|head| storable(&head.sha));
+        // Mail that joins unread mail causes no further turn: one failed build is reported several times over.
+        sqlx::query(
+            "update threads set
+                 is_pull_request = is_pull_request or $2,
+                 head_sha = coalesce($3, head_sha),
+                 opening = case when $6 or opening is null then coalesce($4, opening) else opening end,
+                 opening_trusted = case when $4 is not null and ($6 or opening is null) then $5 else opening_trusted end,
+                 bot_turns = case when $7 then 0
+                                  when $8 and not exists (select from sessions where id = $9 and woken) then bot_turns + 1
+                                  else bot_turns end
+             where id = $1",
+        )
+        .bind(thread)
+        .bind(event.subject == Subject::PullRequest)
+        .bind(tip)
+        .bind(opening.map(Json))
+        .bind(trusted)
+        .bind(replaces)
+        .bind(from_person)
+        .bind(from_bot && matches!(route, Route::Router | Route::Worker))
+        .bind(subscriber.map(|worker| &worker.session))
+        .execute(&mut *self.sql)
+        .await?;
+        Ok(())
+    }
+
+    /// Puts a trigger in a locked Worker's inbox, and notes whom the Worker now owes an answer.
+    pub(crate) async fn hand_to(
+        &mut self,
+        worker: &Worker,
+        trigger: &TriggerId,
+        thread: Option<&ThreadId>,
+        event: &Event,
+    ) -> Result<()> {
+        let asks = event.kind.is_message() && !event.author.is_bot;
+        if asks || matches!(event.kind, EventKind::Merged | EventKind::Closed) {
+            sqlx::query("update workers set owes_reply = $2, reply_thread = coalesce($3, reply_thread) where id = $1")
+                .bind(&worker.id)
+                .bind(asks)
+                .bind(thread.filter(|_| asks))
+                .execute(&mut *self.sql)
+                .await?;
+        }
+        self.wake_worker(worker, &Mail::Trigger(trigger.clone())).await
+    }
+}

@@ -1,0 +1,149 @@
+//! One replica drives a session at a time. A lease lasts as long as its replica's heartbeat.
+
+use std::time::Duration;
+
+use superagent_domain::{Problem, ReplicaId, RouterId, SessionId};
+
+use crate::json::Json;
+use crate::{Error, Result, Signal, Store, Tx};
+
+/// The right to write to a session, until its fence moves on.
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct Lease {
+    #[sqlx(rename = "id")]
+    pub session: SessionId,
+    #[sqlx(rename = "router_id")]
+    pub router: RouterId,
+    pub fence: i64,
+    /// Holds in a row with no model turn between them.
+    pub failures: i32,
+    /// Calls logged before this position were cut off by a stop.
+    pub stopped_seq: i32,
+}
+
+/// What a session must know before its next step. Every write returns it, so no step needs a read.
+#[derive(Clone, Copy, Debug, sqlx::FromRow)]
+pub struct Gate {
+    pub unread: bool,
+    /// Some of the unread mail must not wait.
+    pub woken: bool,
+    pub paused: bool,
+    /// The position of the next log entry.
+    pub next_seq: i32,
+    pub tokens: i64,
+    pub router_tokens_today: i64,
+}
+
+/// The columns of a [`Gate`], from a row of `sessions` called `s`, with `$added` tokens not yet visible.
+macro_rules! gate_columns {
+    ($added:literal) => {
+        concat!(
+            "s.unread, s.woken, s.paused, s.next_seq, s.tokens,
+             (select coalesce(sum(tokens), 0)::bigint from spend
+              where router_id = s.router_id and day = (now() at time zone 'utc')::date) + ",
+            $added,
+            " as router_tokens_today"
+        )
+    };
+}
+pub(crate) use gate_columns;
+
+/// Whether replica `$1` may take the session `s`.
+macro_rules! claimable {
+    () => {
+        "s.due_at <= now() and (s.owner is null or s.owner = $1 or not exists (
+             select from replicas r where r.id = s.owner and r.heartbeat_at > now() - interval '4 seconds'))"
+    };
+}
+
+impl Store {
+    /// Call every second.
+    pub async fn heartbeat(&self, replica: &ReplicaId) -> Result<()> {
+        sqlx::query(
+            "with forgotten as (delete from replicas where id <> $1 and heartbeat_at < now() - interval '1 hour')
+             insert into replicas (id) values ($1) on conflict (id) do update set heartbeat_at = now()",
+        )
+        .bind(replica)
+        .execute(&self.pool)
+        .await?;
+        Ok(())
+    }
+
+    /// Gives up every lease of `replica` at once.
+    pub async fn retire(&self, replica: &ReplicaId) -> Result<()> {
+        sqlx::query("delete from replicas where id = $1").bind(replica).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Sessions that `replica` drives or could, each with whether it has a reason to look up from its work.
+    pub async fn due_sessions(&self, replica: &ReplicaId) -> Result<Vec<(SessionId, bool)>> {
+        let due = concat!("select id, woken or paused from sessions s where ", claimable!(), " order by due_at");
+        Ok(sqlx::query_as(due).bind(replica).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn claim(&self, replica: &ReplicaId, session: &SessionId) -> Result<Option<Lease>> {
+        let claim = concat!(
+            "update sessions s set owner = $1, fence = fence + 1 where id = $2 and ",
+            claimable!(),
+            " returning id, router_id, fence, failures, stopped_seq"
+        );
+        Ok(sqlx::query_as(claim).bind(replica).bind(session).fetch_optional(&self.pool).await?)
+    }
+
+    pub async fn gate(&self, lease: &Lease) -> Result<Gate> {
+        let gate = concat!("select ", gate_columns!("0"), " from sessions s where id = $1 and fence = $2");
+        let gate = sqlx::query_as(gate).bind(&lease.session).bind(lease.fence).fetch_optional(&self.pool).await?;
+        gate.ok_or(Error::Fenced)
+    }
+
+    /// Gives the lease back, to try again after `delay` or a change of configuration.
+    pub async fn hold(&self, lease: &Lease, problem: &Problem, delay: Duration, failures: i32) -> Result<()> {
+        let mut tx = self.begin().await?;
+        sqlx::query("update workers set changed = true where session_id = $1")
+            .bind(&lease.session)
+            .execute(&mut *tx.sql)
+            .await?;
+        let held = sqlx::query(
+            "update sessions set owner = null, due_at = now() + $3, hold = $4, failures = $5,
+                                 idle_since = coalesce(idle_since, now())
+             where id = $1 and fence = $2",
+        )
+        .bind(&lease.session)
+        .bind(lease.fence)
+        .bind(Duration::from_millis(delay.as_millis().try_into().unwrap_or(u64::MAX)))
+        .bind(Json(problem))
+        .bind(failures)
+        .execute(&mut *tx.sql)
+        .await?;
+        if held.rows_affected() == 0 {
+            return Err(Error::Fenced);
+        }
+        tx.raise(Signal::Objects);
+        tx.commit().await
+    }
+}
+
+impl Tx {
+    /// Locks the session's row, so that no mail arrives until the transaction ends.
+    pub async fn lock_session(&mut self, lease: &Lease) -> Result<Gate> {
+        let gate =
+            concat!("select ", gate_columns!("0"), " from sessions s where id = $1 and fence = $2 for no key update");
+        let gate = sqlx::query_as(gate).bind(&lease.session).bind(lease.fence).fetch_optional(&mut *self.sql).await?;
+        gate.ok_or(Error::Fenced)
+    }
+
+    /// Gives the lease back, unless mail has arrived that must not wait. Returns whether it did.
+    pub async fn go_idle(&mut self, lease: &Lease) -> Result<bool> {
+        if self.lock_session(lease).await?.woken {
+            return Ok(false);
+        }
+        sqlx::query(
+            "update sessions set owner = null, due_at = null, hold = null, failures = 0, idle_since = now()
+             where id = $1",
+        )
+        .bind(&lease.session)
+        .execute(&mut *self.sql)
+        .await?;
+        Ok(true)
+    }
+}

@@ -1,0 +1,145 @@
+//! Messages and pull requests leave through here, written with the decision that caused them.
+
+use std::time::Duration;
+
+use superagent_domain::routing::Origin;
+use superagent_domain::text::storable;
+use superagent_domain::{Outbound, OutboxId, RouterId, Sent, ThreadKey, WorkerId};
+
+use crate::json::Json;
+use crate::{Mail, Result, Signal, Store, Tx};
+
+/// The right to try one send, until its deadline.
+#[derive(Debug)]
+pub struct Attempt {
+    pub id: OutboxId,
+    pub origin: Origin,
+    pub worker: Option<WorkerId>,
+    pub message: Outbound,
+    /// Counts from 1. Any earlier attempt may have landed.
+    pub number: i32,
+}
+
+impl Tx {
+    /// Queues a message. One from a Worker counts as its answer to whoever spoke to it last.
+    pub async fn enqueue(&mut self, origin: &Origin, worker: Option<&WorkerId>, message: &Outbound) -> Result<OutboxId> {
+        let id = OutboxId::generate();
+        let lane = match message {
+            Outbound::Comment { repository, number, .. } => format!("{repository}#{number}"),
+            Outbound::PullRequest { repository, branch, .. } => format!("{repository}:{branch}"),
+        };
+        sqlx::query(
+            "with answered as (update workers set owes_reply = false where id = $5)
+             insert into outbox (id, router_id, source, lane, worker_id, message) values ($1, $2, $3, $4, $5, $6)",
+        )
+        .bind(&id)
+        .bind(&origin.router)
+        .bind(&origin.source)
+        .bind(storable(&lane))
+        .bind(worker)
+        .bind(Json(message))
+        .execute(&mut *self.sql)
+        .await?;
+        self.raise(Signal::Outbox);
+        Ok(id)
+    }
+
+    /// False when the attempt has been overtaken by a later one.
+    async fn settle(&mut self, attempt: &Attempt, state: &str, outcome: &str) -> Result<bool> {
+        let settle =
+            sqlx::query("update outbox set state = $3, outcome = $4 where id = $1 and attempts = $2 and state = 'pending'");
+        let settle = settle.bind(&attempt.id).bind(attempt.number).bind(state).bind(storable(outcome));
+        self.raise(Signal::Outbox);
+        Ok(settle.execute(&mut *self.sql).await?.rows_affected() == 1)
+    }
+}
+
+impl Store {
+    /// Starts an attempt on the first message of up to `limit` lanes of `sources`. Nobody else tries before `deadline`.
+    pub async fn claim_sends(&self, sources: &[Origin], deadline: Duration, limit: usize) -> Result<Vec<Attempt>> {
+        let rows: Vec<(OutboxId, RouterId, String, Option<WorkerId>, Json<Outbound>, i32)> = sqlx::query_as(
+            "update outbox set attempts = attempts + 1, due_at = now() + $3 where id in (
+                 select id from outbox o
+                 where state = 'pending' and due_at <= now()
+                   and (router_id, source) in (select * from unnest($1::text[], $2::text[]))
+                   and not exists (
+                       select from outbox where state = 'pending' and router_id = o.router_id and lane = o.lane and seq < o.seq)
+                 order by seq limit $4 for no key update skip locked)
+             returning id, router_id, source, worker_id, message, attempts",
+        )
+        .bind(sources.iter().map(|origin| origin.router.as_str()).collect::<Vec<_>>())
+        .bind(sources.iter().map(|origin| origin.source.as_str()).collect::<Vec<_>>())
+        .bind(deadline)
+        .bind(i64::try_from(limit).unwrap_or(i64::MAX))
+        .fetch_all(&self.pool)
+        .await?;
+        let attempt = |(id, router, source, worker, Json(message), number)| Attempt {
+            id,
+            origin: Origin { router, source },
+            worker,
+            message,
+            number,
+        };
+        Ok(rows.into_iter().map(attempt).collect())
+    }
+
+    /// Records a success, and subscribes a Worker to its new pull request. False if the attempt was overtaken.
+    pub async fn record_sent(&self, attempt: &Attempt, sent: &Sent) -> Result<bool> {
+        let mut tx = self.begin().await?;
+        if !tx.settle(attempt, "sent", &sent.url).await? {
+            return Ok(false);
+        }
+        if let (Outbound::PullRequest { repository, .. }, Some(worker)) = (&attempt.message, &attempt.worker) {
+            let key = ThreadKey { repository: repository.clone(), number: sent.number };
+            let thread = tx.lock_thread(&attempt.origin, &key).await?;
+            sqlx::query("update threads set is_pull_request = true, head_sha = coalesce(head_sha, $2) where id = $1")
+                .bind(&thread)
+                .bind(sent.head_sha.as_deref().map(storable))
+                .execute(&mut *tx.sql)
+                .await?;
+            if let Some(worker) = tx.lock_worker(&attempt.origin.router, worker).await? {
+                tx.adopt_pull_request(&worker, &thread, &sent.url).await?;
+                let news = format!("Pull request {key} is open at {}. You subscribe to it as {thread}.", sent.url);
+                tx.post(&worker.session, &Mail::Notice(news), false).await?;
+            }
+        }
+        tx.commit().await.map(|()| true)
+    }
+
+    /// Gives up on a message that can never be sent, and tells the Worker that wrote it.
+    pub async fn record_unsendable(&self, attempt: &Attempt, cause: &str) -> Result<()> {
+        let mut tx = self.begin().await?;
+        if tx.settle(attempt, "failed", cause).await?
+            && let Some(worker) = &attempt.worker
+            && let Some(worker) = tx.lock_worker(&attempt.origin.router, worker).await?
+        {
+            let news = Mail::Notice(format!("{} was not sent: {cause}", attempt.id));
+            if worker.phase.has_ended() {
+                tx.post(&worker.session, &news, false).await?;
+            } else {
+                tx.wake_worker(&worker, &news).await?;
+            }
+        }
+        tx.commit().await
+    }
+
+    /// Leaves a message for a later attempt: after this one's deadline, and after `delay`.
+    pub async fn postpone_send(&self, attempt: &Attempt, cause: &str, delay: Duration) -> Result<()> {
+        sqlx::query(
+            "update outbox set outcome = $3, due_at = greatest(due_at, now() + $4)
+             where id = $1 and attempts = $2 and state = 'pending'",
+        )
+        .bind(&attempt.id)
+        .bind(attempt.number)
+        .bind(storable(cause))
+        .bind(Duration::from_secs(delay.as_secs()))
+        .execute(&self.pool)
+        .await?;
+        Ok(())
+    }
+
+    pub async fn is_pending(&self, id: &OutboxId) -> Result<bool> {
+        let pending = sqlx::query_scalar("select exists (select from outbox where id = $1 and state = 'pending')");
+        Ok(pending.bind(id).fetch_one(&self.pool).await?)
+    }
+}

@@ -1,0 +1,50 @@
+use superagent_domain::{RouterId, SessionId};
+
+use crate::{Result, Signal, Store, Tx};
+
+impl Store {
+    /// Finds or starts the history of the Router with this name.
+    pub async fn register_router(&self, namespace: &str, namespace_uid: &str, name: &str) -> Result<RouterId> {
+        let mut tx = self.begin().await?;
+        let (id, session): (RouterId, SessionId) = sqlx::query_as(
+            "insert into routers (id, session_id, namespace, namespace_uid, name) values ($1, $2, $3, $4, $5)
+             on conflict (namespace_uid, name) do update set namespace = excluded.namespace
+             returning id, session_id",
+        )
+        .bind(RouterId::generate())
+        .bind(SessionId::generate())
+        .bind(namespace)
+        .bind(namespace_uid)
+        .bind(name)
+        .fetch_one(&mut *tx.sql)
+        .await?;
+        sqlx::query("insert into sessions (id, router_id) values ($1, $2) on conflict do nothing")
+            .bind(session)
+            .bind(&id)
+            .execute(&mut *tx.sql)
+            .await?;
+        tx.commit().await?;
+        Ok(id)
+    }
+
+    /// Lets everything that waits for a fix try again now.
+    pub async fn configuration_changed(&self, router: &RouterId) -> Result<()> {
+        let held: Vec<SessionId> = sqlx::query_scalar(
+            "update sessions set due_at = now() where id in (
+                 select id from sessions where router_id = $1 and due_at > now() for no key update skip locked)
+             returning id",
+        )
+        .bind(router)
+        .fetch_all(&self.pool)
+        .await?;
+        held.into_iter().map(Signal::Session).chain([Signal::Config, Signal::Outbox]).for_each(|s| self.signals.send(s));
+        Ok(())
+    }
+}
+
+impl Tx {
+    pub(crate) async fn router_session(&mut self, router: &RouterId) -> Result<SessionId> {
+        let session = sqlx::query_scalar("select session_id from routers where id = $1").bind(router);
+        Ok(session.fetch_one(&mut *self.sql).await?)
+    }
+}

@@ -1,0 +1,106 @@
+//! Reading stored triggers.
+
+use sqlx::postgres::PgRow;
+use sqlx::{FromRow, Row};
+use superagent_domain::authority::Grant;
+use superagent_domain::routing::{Disposition, Origin};
+use superagent_domain::{Event, Repository, RouterId, ThreadId, TriggerId, WorkerId};
+
+use crate::json::Json;
+use crate::{Lease, Result, Store};
+
+#[derive(Clone, Debug)]
+pub struct Trigger {
+    pub id: TriggerId,
+    pub origin: Origin,
+    pub thread: Option<ThreadId>,
+    pub event: Event,
+    /// Whether a model may be shown it as part of its thread.
+    pub is_context: bool,
+    pub disposition: Disposition,
+    pub reason: String,
+    pub worker: Option<WorkerId>,
+}
+
+impl Trigger {
+    /// What its author is known to hold, given that the trigger passed the filter.
+    pub fn grant(&self) -> Grant {
+        Grant { source: self.origin.source.clone(), repository: self.event.repository.clone() }
+    }
+}
+
+impl FromRow<'_, PgRow> for Trigger {
+    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        Ok(Self {
+            id: row.try_get("id")?,
+            origin: Origin { router: row.try_get("router_id")?, source: row.try_get("source")? },
+            thread: row.try_get("thread_id")?,
+            event: row.try_get::<Json<Event>, _>("event")?.0,
+            is_context: row.try_get("is_context")?,
+            disposition: row.try_get("disposition")?,
+            reason: row.try_get("reason")?,
+            worker: row.try_get("worker_id")?,
+        })
+    }
+}
+
+impl Store {
+    pub async fn trigger(&self, router: &RouterId, id: &TriggerId) -> Result<Option<Trigger>> {
+        let trigger = sqlx::query_as("select * from triggers where id = $1 and router_id = $2").bind(id).bind(router);
+        Ok(trigger.fetch_optional(&self.pool).await?)
+    }
+
+    /// The last `limit` messages of a thread that a model may see, oldest first. It leaves out those
+    /// that reach `reader` as mail (the Router, when there is no Worker).
+    pub async fn context(&self, thread: &ThreadId, reader: Option<&WorkerId>, limit: i64) -> Result<Vec<Trigger>> {
+        let context = sqlx::query_as(
+            "select * from (
+                 select * from triggers
+                 where thread_id = $1 and is_context and disposition <> 'undecided'
+                   and ($2::text is null or worker_id is distinct from $2)
+                 order by seq desc limit $3) recent
+             order by seq",
+        );
+        Ok(context.bind(thread).bind(reader).bind(limit).fetch_all(&self.pool).await?)
+    }
+
+    /// The last `limit` triggers that `worker` has read, oldest first.
+    pub async fn read_by(&self, lease: &Lease, worker: &WorkerId, limit: i64) -> Result<Vec<Trigger>> {
+        let read = sqlx::query_as(
+            "select * from (
+                 select * from triggers t
+                 where thread_id in (select thread_id from subscriptions where worker_id = $2) and worker_id = $2
+                   and not exists (select from inbox where session_id = $1 and kind = 'trigger' and body = t.id)
+                 order by seq desc limit $3) recent
+             order by seq",
+        );
+        Ok(read.bind(&lease.session).bind(worker).bind(limit).fetch_all(&self.pool).await?)
+    }
+
+    /// Triggers that the Router has read and not yet decided.
+    pub async fn outstanding(&self, lease: &Lease) -> Result<Vec<Trigger>> {
+        let outstanding = sqlx::query_as(
+            "select * from triggers t where router_id = $2 and disposition = 'undecided'
+               and not exists (select from inbox where session_id = $1 and kind = 'trigger' and body = t.id)
+             order by seq",
+        );
+        Ok(outstanding.bind(&lease.session).bind(&lease.router).fetch_all(&self.pool).await?)
+    }
+
+    /// Where triggers wait to be screened.
+    pub async fn held_scopes(&self) -> Result<Vec<(Origin, Repository)>> {
+        let scopes: Vec<(RouterId, String, Repository)> =
+            sqlx::query_as("select distinct router_id, source, repository from triggers where disposition = 'held'")
+                .fetch_all(&self.pool)
+                .await?;
+        Ok(scopes.into_iter().map(|(router, source, repository)| (Origin { router, source }, repository)).collect())
+    }
+
+    pub async fn oldest_held(&self, origin: &Origin, repository: &Repository) -> Result<Option<Trigger>> {
+        let held = sqlx::query_as(
+            "select * from triggers where router_id = $1 and disposition = 'held' and source = $2 and repository = $3
+             order by seq limit 1",
+        );
+        Ok(held.bind(&origin.router).bind(&origin.source).bind(repository).fetch_optional(&self.pool).await?)
+    }
+}

@@ -1,0 +1,218 @@
+//! Workers: how they are read and made. `lifecycle` moves them between phases.
+
+mod lifecycle;
+
+use std::time::Duration;
+
+use sqlx::postgres::PgRow;
+use sqlx::{FromRow, Row};
+use superagent_domain::authority::Grant;
+use superagent_domain::limits::TITLE_CHARS;
+use superagent_domain::text::{line, storable, tail};
+use superagent_domain::{Phase, Problem, RouterId, SessionId, ThreadId, WorkerId, WorkspaceId};
+
+use crate::{Result, Signal, Store, Tx, json};
+
+const NAME_STEM_BYTES: usize = 40;
+
+#[derive(Clone, Debug)]
+pub struct Worker {
+    pub id: WorkerId,
+    pub router: RouterId,
+    pub session: SessionId,
+    pub namespace: String,
+    pub name: String,
+    pub object_uid: Option<String>,
+    pub title: String,
+    pub task: String,
+    pub grant: Option<Grant>,
+    pub phase: Phase,
+    /// The latest thing that it said about its work.
+    pub report: String,
+    pub pull_request: Option<String>,
+    /// Where a person last spoke to it.
+    pub reply_thread: Option<ThreadId>,
+    /// That person has heard nothing from it since.
+    pub owes_reply: bool,
+    pub paused: bool,
+    pub hold: Option<Problem>,
+    pub tokens: i64,
+    /// None while it is taking steps.
+    pub idle_for: Option<Duration>,
+    pub has_jobs: bool,
+    pub workspace: WorkspaceId,
+    /// Of the workspace's pod and volume claim.
+    pub workspace_name: String,
+    pub pod_uid: Option<String>,
+}
+
+impl FromRow<'_, PgRow> for Worker {
+    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        let grant = Option::zip(row.try_get("source")?, row.try_get("repository")?);
+        let idle_seconds: Option<i64> = row.try_get("idle_seconds")?;
+        Ok(Self {
+            id: row.try_get("id")?,
+            router: row.try_get("router_id")?,
+            session: row.try_get("session_id")?,
+            namespace: row.try_get("namespace")?,
+            name: row.try_get("name")?,
+            object_uid: row.try_get("object_uid")?,
+            title: row.try_get("title")?,
+            task: row.try_get("task")?,
+            grant: grant.map(|(source, repository)| Grant { source, repository }),
+            phase: row.try_get("phase")?,
+            report: row.try_get("report")?,
+            pull_request: row.try_get("pull_request")?,
+            reply_thread: row.try_get("reply_thread")?,
+            owes_reply: row.try_get("owes_reply")?,
+            paused: row.try_get("paused")?,
+            hold: json::optional(row, "hold")?,
+            tokens: row.try_get("tokens")?,
+            idle_for: idle_seconds.map(|seconds| Duration::from_secs(seconds.max(0).cast_unsigned())),
+            has_jobs: row.try_get("has_jobs")?,
+            workspace: row.try_get("workspace_id")?,
+            workspace_name: row.try_get("workspace_name")?,
+            pod_uid: row.try_get("pod_uid")?,
+        })
+    }
+}
+
+macro_rules! select_workers {
+    ($rest:literal) => {
+        concat!(
+            "select w.*, s.paused, s.hold, s.tokens,
+                    floor(extract(epoch from now() - s.idle_since))::bigint as idle_seconds,
+                    exists (select from jobs where workspace_id = p.id and status is null and not cancelled) as has_jobs,
+                    p.id as workspace_id, p.name as workspace_name, p.pod_uid
+             from workers w join sessions s on s.id = w.session_id join workspaces p on p.worker_id = w.id
+             where w.deleted_at is null and ",
+            $rest
+        )
+    };
+}
+
+pub struct NewWorker<'a> {
+    pub router: &'a RouterId,
+    pub title: &'a str,
+    pub task: &'a str,
+    pub grant: Option<&'a Grant>,
+    /// The name and UID of the object, when a person applied one.
+    pub object: Option<(&'a str, &'a str)>,
+    pub paused: bool,
+}
+
+impl Store {
+    pub async fn worker(&self, router: &RouterId, id: &WorkerId) -> Result<Option<Worker>> {
+        let worker = sqlx::query_as(select_workers!("w.id = $1 and w.router_id = $2")).bind(id).bind(router);
+        Ok(worker.fetch_optional(&self.pool).await?)
+    }
+
+    pub async fn worker_of(&self, session: &SessionId) -> Result<Option<Worker>> {
+        Ok(sqlx::query_as(select_workers!("w.session_id = $1")).bind(session).fetch_optional(&self.pool).await?)
+    }
+
+    pub async fn worker_named(&self, namespace: &str, name: &str) -> Result<Option<Worker>> {
+        let worker = sqlx::query_as(select_workers!("w.namespace = $1 and w.name = $2")).bind(namespace).bind(name);
+        Ok(worker.fetch_optional(&self.pool).await?)
+    }
+
+    /// The `limit` Workers that have not ended and were most recently asked for something.
+    pub async fn live_workers(&self, router: &RouterId, limit: i64) -> Result<Vec<Worker>> {
+        let live = sqlx::query_as(select_workers!(
+            "w.router_id = $1 and w.phase in ('Queued', 'Running', 'Waiting', 'NeedsInput')
+             order by w.queued_at desc limit $2"
+        ));
+        Ok(live.bind(router).bind(limit).fetch_all(&self.pool).await?)
+    }
+
+    /// The namespaces and names of Workers that changed since the last call, or of `all` of them.
+    pub async fn changed_workers(&self, all: bool) -> Result<Vec<(String, String)>> {
+        let changed = sqlx::query_as(
+            "with seen as (
+                 update workers set changed = false
+                 where id in (select id from workers where changed for no key update skip locked)
+                 returning namespace, name)
+             select * from seen union select namespace, name from workers where $1 and deleted_at is null",
+        );
+        Ok(changed.bind(all).fetch_all(&self.pool).await?)
+    }
+
+    pub async fn record_worker_object(&self, id: &WorkerId, uid: &str) -> Result<()> {
+        let record = sqlx::query("update workers set object_uid = $2 where id = $1 and object_uid is null");
+        record.bind(id).bind(uid).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Whether an object with this UID has ever had a Worker. A stale cache must not run a deleted one again.
+    pub async fn knows_worker_object(&self, uid: &str) -> Result<bool> {
+        let known = sqlx::query_scalar("select exists (select from workers where object_uid = $1)");
+        Ok(known.bind(uid).fetch_one(&self.pool).await?)
+    }
+}
+
+impl Tx {
+    /// None when there is no such Worker under this Router, or it was deleted.
+    pub async fn lock_worker(&mut self, router: &RouterId, id: &WorkerId) -> Result<Option<Worker>> {
+        let worker = sqlx::query_as(select_workers!("w.id = $1 and w.router_id = $2 for no key update of w"));
+        Ok(worker.bind(id).bind(router).fetch_optional(&mut *self.sql).await?)
+    }
+
+    /// Makes a queued Worker with its session and workspace. It is locked until the transaction ends.
+    pub async fn create_worker(&mut self, new: NewWorker<'_>) -> Result<Worker> {
+        let (id, session, workspace) = (WorkerId::generate(), SessionId::generate(), WorkspaceId::generate());
+        let name = new.object.map_or_else(|| name_for(new.title, &id), |(name, _)| name.to_owned());
+        let workspace_name = format!("{}-{}", slug(&name), tail(workspace.as_str(), 8));
+        sqlx::query(
+            "with s as (insert into sessions (id, router_id, due_at, paused) values ($3, $2, now(), $12)),
+                  p as (insert into workspaces (id, router_id, worker_id, name) values ($4, $2, $1, $5))
+             insert into workers (id, router_id, session_id, namespace, name, object_uid, title, task, source, repository, phase)
+             select $1, $2, $3, namespace, $6, $7, $8, $9, $10, $11, 'Queued' from routers where id = $2",
+        )
+        .bind(&id)
+        .bind(new.router)
+        .bind(&session)
+        .bind(workspace)
+        .bind(workspace_name)
+        .bind(name)
+        .bind(new.object.map(|(_, uid)| uid))
+        .bind(line(new.title, TITLE_CHARS))
+        .bind(storable(new.task))
+        .bind(new.grant.map(|grant| &grant.source))
+        .bind(new.grant.map(|grant| &grant.repository))
+        .bind(new.paused)
+        .execute(&mut *self.sql)
+        .await?;
+        self.raise(Signal::Session(session));
+        self.raise(Signal::Objects);
+        Ok(self.lock_worker(new.router, &id).await?.ok_or(sqlx::Error::RowNotFound)?)
+    }
+}
+
+fn name_for(title: &str, id: &WorkerId) -> String {
+    format!("{}-{}", slug(title), tail(id.as_str(), 5))
+}
+
+/// As many whole ASCII words as fit a DNS label's stem.
+fn slug(text: &str) -> String {
+    let mut slug = String::new();
+    for word in text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()) {
+        if slug.len() + word.len() >= NAME_STEM_BYTES {
+            break;
+        }
+        slug.push_str(if slug.is_empty() { "" } else { "-" });
+        slug.push_str(&word.to_ascii_lowercase());
+    }
+    if slug.is_empty() { "worker".into() } else { slug }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::slug;
+
+    #[test]
+    fn any_title_gives_a_valid_name() {
+        assert_eq!(slug("Fix the `flaky` test!"), "fix-the-flaky-test");
+        assert_eq!(slug("字体设置"), "worker");
+        assert_eq!(slug(&"word ".repeat(50)).len(), 39);
+    }
+}

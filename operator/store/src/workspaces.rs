@@ -1,0 +1,78 @@
+//! Which pod may speak for a workspace, and with which key.
+
+use superagent_domain::authority::Grant;
+use superagent_domain::{Repository, RouterId, SessionId, WorkerId, WorkspaceId};
+
+use crate::{Mail, Result, Signal, Store};
+
+/// A workspace and the Worker that it serves: all that a pod's key is good for.
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct Tenancy {
+    pub workspace: WorkspaceId,
+    pub router: RouterId,
+    pub worker: WorkerId,
+    pub session: SessionId,
+    /// The Worker has ended, and may have no further effect unless it is resumed.
+    pub ended: bool,
+    source: Option<String>,
+    repository: Option<Repository>,
+}
+
+impl Tenancy {
+    pub fn grant(&self) -> Option<Grant> {
+        Some(Grant { source: self.source.clone()?, repository: self.repository.clone()? })
+    }
+}
+
+impl Store {
+    /// Names the one pod that may speak for a workspace. An earlier pod's key stops working.
+    pub async fn assign_pod(&self, workspace: &WorkspaceId, pod_uid: Option<&str>) -> Result<()> {
+        sqlx::query("update workspaces set pod_uid = $2, key_hash = null where id = $1 and pod_uid is distinct from $2")
+            .bind(workspace)
+            .bind(pod_uid)
+            .execute(&self.pool)
+            .await?;
+        self.signals.send(Signal::Workspace(workspace.clone()));
+        Ok(())
+    }
+
+    /// Gives a pod that has proved itself a new key. Only the key's hash is stored.
+    pub async fn issue_key(&self, pod_uid: &str, key_hash: &[u8]) -> Result<()> {
+        let issue = sqlx::query("update workspaces set key_hash = $2 where pod_uid = $1");
+        issue.bind(pod_uid).bind(key_hash).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub async fn tenancy(&self, key_hash: &[u8]) -> Result<Option<Tenancy>> {
+        let tenancy = sqlx::query_as(
+            "select p.id as workspace, w.router_id as router, w.id as worker, w.session_id as session,
+                    w.phase in ('Succeeded', 'Failed', 'Stopped') as ended, w.source, w.repository
+             from workspaces p join workers w on w.id = p.worker_id where p.key_hash = $1 and w.deleted_at is null",
+        );
+        Ok(tenancy.bind(key_hash).fetch_optional(&self.pool).await?)
+    }
+
+    /// Records that a daemon has been through set-up. Once for each incarnation, the Worker is told
+    /// what `news` returns, given whether the workspace had been set up before.
+    pub async fn record_set_up(
+        &self,
+        tenancy: &Tenancy,
+        incarnation: &str,
+        news: impl FnOnce(bool) -> Option<String>,
+    ) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let earlier: Option<bool> = sqlx::query_scalar(
+            "update workspaces p set prepared_by = $2 from workspaces old
+             where p.id = $1 and old.id = $1 and p.prepared_by is distinct from $2
+             returning old.prepared_by is not null",
+        )
+        .bind(&tenancy.workspace)
+        .bind(incarnation)
+        .fetch_optional(&mut *tx.sql)
+        .await?;
+        if let Some(news) = earlier.and_then(news) {
+            tx.post(&tenancy.session, &Mail::Notice(news), false).await?;
+        }
+        tx.commit().await
+    }
+}
