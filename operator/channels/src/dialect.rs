@@ -1,0 +1,58 @@
+//! What differs between forges.
+
+use futures_util::future::BoxFuture;
+use superagent_domain::config::ForgeKind;
+use superagent_domain::{Event, Repository};
+use url::Url;
+
+use crate::api::{Api, Roots};
+use crate::{ForgeError, gitea, github};
+
+pub(crate) trait Dialect: Sync {
+    fn conventions(&self) -> &'static Conventions;
+
+    /// `given` is the root of the site or of the API.
+    fn roots(&self, given: Url) -> Roots;
+
+    /// A query that narrows a list of pull requests as far as the forge can. Callers still check each one.
+    fn pull_request_filter(
+        &self,
+        repository: &Repository,
+        branch: &str,
+        author: Option<&str>,
+    ) -> Vec<(&'static str, String)>;
+
+    fn can_write<'a>(
+        &self,
+        api: &'a Api,
+        repository: &'a Repository,
+        login: &'a str,
+    ) -> BoxFuture<'a, Result<bool, ForgeError>>;
+
+    /// Adds what the webhook left out.
+    fn complete<'a>(&self, _api: &'a Api, _event: &'a mut Event) -> BoxFuture<'a, Result<(), ForgeError>> {
+        Box::pin(async { Ok(()) })
+    }
+}
+
+pub(crate) struct Conventions {
+    pub name: &'static str,
+    /// The first of these that is present counts.
+    pub event_headers: &'static [&'static str],
+    pub signature_headers: &'static [&'static str],
+    /// Whether the signature of a form covers the JSON inside it, and not the body as sent.
+    pub signs_decoded_form: bool,
+    /// The account that the forge's own CI acts as.
+    pub ci_login: &'static str,
+    pub token_scheme: &'static str,
+    pub request_headers: &'static [(&'static str, &'static str)],
+    /// The query parameter that asks for the largest page.
+    pub page_size: (&'static str, &'static str),
+}
+
+pub(crate) fn of(forge: ForgeKind) -> &'static dyn Dialect {
+    match forge {
+        ForgeKind::GitHub => &github::GitHub,
+        ForgeKind::Gitea => &gitea::Gitea,
+    }
+}

@@ -1,0 +1,167 @@
+//! One handle for each connection, with what it remembers.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use superagent_domain::config::Connection;
+use superagent_domain::{Event, Outbound, OutboxId, Repository, Sent};
+use tokio::sync::OnceCell;
+use tokio::time::{Instant, timeout};
+
+use crate::api::{API_DEADLINE, Api, is_plain_segment};
+use crate::{ForgeError, posts};
+
+const UNUSED_FORGE_LIFETIME: Duration = Duration::from_secs(3600);
+/// How long someone keeps their say after losing access.
+const ACCESS_LIFETIME: Duration = Duration::from_secs(60);
+const MOST_ACCESS_ENTRIES: usize = 4096;
+
+#[derive(Clone)]
+pub struct Forges {
+    http: reqwest::Client,
+    by_connection: Arc<Mutex<HashMap<Connection, Entry<Forge>>>>,
+}
+
+struct Entry<T> {
+    since: Instant,
+    value: Arc<T>,
+}
+
+impl<T> Entry<T> {
+    fn new(value: T) -> Self {
+        Self { since: Instant::now(), value: Arc::new(value) }
+    }
+}
+
+impl Forges {
+    /// `http` must follow no redirects, and have no overall timeout, since a clone may take long.
+    pub fn new(http: reqwest::Client) -> Self {
+        Self { http, by_connection: Arc::default() }
+    }
+
+    pub fn get(&self, connection: &Connection) -> Arc<Forge> {
+        let mut forges = self.by_connection.lock();
+        if let Some(entry) = forges.get_mut(connection) {
+            entry.since = Instant::now();
+            return entry.value.clone();
+        }
+        // Each rotated token leaves an entry behind.
+        forges.retain(|_, entry| entry.since.elapsed() < UNUSED_FORGE_LIFETIME);
+        let forge = Forge { api: Api::new(self.http.clone(), connection), writers: Mutex::default() };
+        forges.entry(connection.clone()).or_insert(Entry::new(forge)).value.clone()
+    }
+}
+
+/// A cell, so that a burst of events from one person asks once.
+type Access = OnceCell<bool>;
+
+pub struct Forge {
+    api: Api,
+    writers: Mutex<HashMap<(Repository, String), Entry<Access>>>,
+}
+
+impl Forge {
+    /// The login that the token belongs to. The forge is asked until it has answered once.
+    pub async fn account(&self) -> Result<String, ForgeError> {
+        self.api.account().await.map(Into::into)
+    }
+
+    /// Whether `login` may push to `repository`, as of at most a minute ago. An unknown user may not.
+    pub async fn can_write(&self, repository: &Repository, login: &str) -> Result<bool, ForgeError> {
+        if !is_plain_segment(login) {
+            return Ok(false);
+        }
+        let access = self.access(repository, login);
+        access.get_or_try_init(|| self.api.dialect.can_write(&self.api, repository, login)).await.copied()
+    }
+
+    fn access(&self, repository: &Repository, login: &str) -> Arc<Access> {
+        let key = (repository.clone(), login.to_ascii_lowercase());
+        let is_fresh = |entry: &Entry<Access>| entry.since.elapsed() < ACCESS_LIFETIME;
+        let mut writers = self.writers.lock();
+        if let Some(entry) = writers.get(&key).filter(|entry| is_fresh(entry)) {
+            return entry.value.clone();
+        }
+        if writers.len() >= MOST_ACCESS_ENTRIES {
+            writers.clear();
+        }
+        writers.entry(key).insert_entry(Entry::new(Access::new())).get().value.clone()
+    }
+
+    /// Adds to the event's text what its webhook left out: the inline comments of a review on Gitea.
+    /// Any other event, or one that is complete already, costs no request. On an error it is unchanged.
+    pub async fn complete(&self, event: &mut Event) -> Result<(), ForgeError> {
+        self.api.dialect.complete(&self.api, event).await
+    }
+
+    /// Makes one attempt, which ends within [`API_DEADLINE`]. The post carries a hidden marker with `id`.
+    /// After [`ForgeError::Unavailable`] it may have landed, so call [`Self::find`] before trying again.
+    ///
+    /// If a pull request from the same branch to the same base is open already, that one is the result.
+    pub async fn send(&self, id: &OutboxId, outbound: &Outbound) -> Result<Sent, ForgeError> {
+        timeout(API_DEADLINE, posts::send(&self.api, id, outbound)).await.unwrap_or_else(|_| {
+            let forge = self.api.dialect.conventions().name;
+            Err(ForgeError::unavailable(format!("{forge} did not answer within {API_DEADLINE:?}")))
+        })
+    }
+
+    /// Looks for the marker of `id` in this account's posts, and deletes later copies of a comment.
+    pub async fn find(&self, id: &OutboxId, outbound: &Outbound) -> Result<Option<Sent>, ForgeError> {
+        posts::find(&self.api, id, outbound).await
+    }
+
+    /// An authenticated request of git's HTTP protocol, such as `info/refs?service=git-upload-pack`.
+    /// A path that could lead out of `repository` is refused.
+    pub async fn git_request(
+        &self,
+        method: http::Method,
+        repository: &Repository,
+        path_and_query: &str,
+    ) -> Result<reqwest::RequestBuilder, ForgeError> {
+        self.api.git(method, repository, path_and_query)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use superagent_domain::config::{ForgeKind, Secret};
+
+    use super::*;
+
+    fn connection(token: &str) -> Connection {
+        Connection {
+            forge: ForgeKind::Gitea,
+            api_url: "http://git.test".parse().unwrap(),
+            token: Secret::new(token),
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_forge_is_kept_only_while_it_is_used() {
+        let forges = Forges::new(superagent_test_forges::http_client());
+        let used = forges.get(&connection("used"));
+        let rotated = Arc::downgrade(&forges.get(&connection("rotated")));
+        tokio::time::advance(UNUSED_FORGE_LIFETIME).await;
+        forges.get(&connection("used"));
+        forges.get(&connection("new"));
+        assert!(Arc::ptr_eq(&used, &forges.get(&connection("used"))));
+        assert!(rotated.upgrade().is_none());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn what_is_known_of_access_expires_and_is_bounded() {
+        let forge = Forges::new(superagent_test_forges::http_client()).get(&connection("token"));
+        let repository = "acme/shop".parse().unwrap();
+        forge.access(&repository, "maintainer").set(true).unwrap();
+        assert_eq!(forge.access(&repository, "Maintainer").get(), Some(&true));
+        tokio::time::advance(ACCESS_LIFETIME).await;
+        assert_eq!(forge.access(&repository, "maintainer").get(), None);
+
+        for n in 0..MOST_ACCESS_ENTRIES * 2 {
+            forge.access(&repository, &format!("stranger-{n}"));
+        }
+        assert!(forge.writers.lock().len() <= MOST_ACCESS_ENTRIES);
+    }
+}

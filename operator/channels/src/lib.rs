@@ -1,0 +1,20 @@
+//! Forges: verify and parse what they deliver, and speak to their APIs.
+//!
+//! [`receive`] is pure. [`Forges`] hands out one [`Forge`] for each connection. GitHub and Gitea share
+//! most of their payloads and routes; what differs is behind `Dialect`.
+
+mod api;
+mod dialect;
+mod error;
+mod forge;
+mod gitea;
+mod github;
+mod markdown;
+mod posts;
+mod webhook;
+mod wire;
+
+pub use api::API_DEADLINE;
+pub use error::ForgeError;
+pub use forge::{Forge, Forges};
+pub use webhook::{Delivery, SignatureError, WebhookError, receive};
