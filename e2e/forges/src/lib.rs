@@ -77,6 +77,7 @@ pub struct Commit {
 /// runtime that opened them.
 pub fn http_client() -> reqwest::Client {
     // An error means that a provider is installed already.
+    #[allow(deprecated, reason = "it lacks post-quantum key exchange, and this client uses no TLS")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).tls_certs_only([]);
     builder.redirect(reqwest::redirect::Policy::none()).build().expect("the settings are constant")

@@ -46,7 +46,7 @@ impl Roots {
 
 /// A [`ForgeError`] with the status behind it, for callers to whom some statuses are answers.
 pub(crate) struct Failure {
-    status: Option<StatusCode>,
+    pub status: Option<StatusCode>,
     error: ForgeError,
 }
 
@@ -265,12 +265,14 @@ pub(crate) struct Pages<'a> {
 }
 
 impl Pages<'_> {
-    pub async fn next<T: DeserializeOwned>(&mut self) -> Result<Option<Vec<T>>, ForgeError> {
+    pub async fn next<T: DeserializeOwned>(&mut self) -> Result<Option<Vec<T>>, Failure> {
         if self.ended {
             return Ok(None);
         }
         if self.read == MOST_PAGES {
-            return Err(ForgeError::Refused(format!("{} has over {MOST_PAGES} pages", self.url.path())));
+            return Err(
+                ForgeError::Refused(format!("{} has over {MOST_PAGES} pages", self.url.path())).into()
+            );
         }
         self.read += 1;
         let (size_name, size) = self.api.dialect.conventions().page_size;
@@ -291,7 +293,7 @@ impl Pages<'_> {
     pub async fn matching<T: DeserializeOwned>(
         mut self,
         wanted: impl Fn(&T) -> bool,
-    ) -> Result<Vec<T>, ForgeError> {
+    ) -> Result<Vec<T>, Failure> {
         let mut found = Vec::new();
         while let Some(page) = self.next().await? {
             found.extend(page.into_iter().filter(&wanted));

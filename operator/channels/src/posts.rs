@@ -6,7 +6,7 @@ use serde_json::json;
 use superagent_domain::{Outbound, OutboxId, Repository, Sent};
 use url::Url;
 
-use crate::api::{Api, unless_refused};
+use crate::api::{Api, Failure, unless_refused};
 use crate::wire::{Comment, Repo, Thread, User};
 use crate::{ForgeError, markdown};
 
@@ -17,8 +17,8 @@ pub(crate) async fn send(api: &Api, id: &OutboxId, outbound: &Outbound) -> Resul
     match outbound {
         Outbound::Comment { repository, number, body } => {
             let json = json!({ "body": markdown::marked(body, id) });
-            let answer = api.call(Method::POST, comments_url(api, repository, *number), Some(json)).await?;
-            Ok(sent_comment(*number, answer.json()?))
+            let answer = api.call(Method::POST, comments_url(api, repository, *number), Some(json)).await;
+            Ok(sent_comment(*number, in_thread(api, repository, *number, answer).await?.json()?))
         }
         Outbound::PullRequest { repository, branch, base, title, body } => {
             let base = match base {
@@ -58,8 +58,8 @@ pub(crate) async fn find(api: &Api, id: &OutboxId, outbound: &Outbound) -> Resul
     match outbound {
         Outbound::Comment { repository, number, .. } => {
             let pages = api.pages(comments_url(api, repository, *number));
-            let mut copies =
-                pages.matching(|comment: &Comment| is_ours(&comment.user, &comment.body)).await?;
+            let copies = pages.matching(|comment: &Comment| is_ours(&comment.user, &comment.body)).await;
+            let mut copies = in_thread(api, repository, *number, copies).await?;
             copies.sort_by_key(|comment| comment.id);
             // A list that shifts between pages can show one comment twice.
             copies.dedup_by_key(|comment| comment.id);
@@ -75,6 +75,19 @@ pub(crate) async fn find(api: &Api, id: &OutboxId, outbound: &Outbound) -> Resul
                 .await
         }
     }
+}
+
+/// Gitea answers 500 for the comments of an issue that does not exist, which would be retried for ever.
+async fn in_thread<T>(
+    api: &Api,
+    repository: &Repository,
+    number: u64,
+    result: Result<T, Failure>,
+) -> Result<T, Failure> {
+    if result.as_ref().is_err_and(|failure| failure.status == Some(StatusCode::INTERNAL_SERVER_ERROR)) {
+        api.call(Method::GET, api.repository_url(repository, &["issues", &number.to_string()]), None).await?;
+    }
+    result
 }
 
 enum Among<'a> {

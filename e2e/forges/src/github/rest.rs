@@ -133,6 +133,9 @@ fn route(state: &mut State, method: &str, path: &str, call: &Call) -> Result<Res
             let permission = repository.access_of(login).map_or("none", Access::name);
             Json(json!({ "permission": permission, "user": user(login) })).into_response()
         }
+        ("GET", ["issues", thread]) => {
+            Json(repository.issue_json(repository.thread(number(thread)?)?)).into_response()
+        }
         ("GET", ["issues", thread, "comments"]) => {
             let thread = repository.thread(number(thread)?)?;
             page(

@@ -40,11 +40,8 @@ impl Team {
     /// `None` if the team is closed to this account.
     async fn has(&self, api: &Api, login: &str) -> Result<Option<bool>, ForgeError> {
         let url = api.url(&["teams", &self.id.to_string(), "members"]);
-        match api.pages(url).matching(|member: &User| member.is(login)).await {
-            Ok(found) => Ok(Some(!found.is_empty())),
-            Err(ForgeError::Refused(_)) => Ok(None),
-            Err(error) => Err(error),
-        }
+        let found = api.pages(url).matching(|member: &User| member.is(login)).await;
+        Ok(unless_refused(found)?.map(|found| !found.is_empty()))
     }
 }
 

@@ -133,8 +133,8 @@ fn of_run<'a>(payload: &Payload, body: &'a Body, label: &str, run: &'a Run, ci_l
     Report {
         key: payload.key(label, identity),
         // The sender is only whoever pushed.
-        reporter: match app.filter(|app| !app.slug.is_empty()) {
-            Some(app) => format!("{}[bot]", &*app.slug),
+        reporter: match app.and_then(|app| [&app.slug, &app.name].into_iter().find(|it| !it.is_empty())) {
+            Some(app) => format!("{}[bot]", app.0),
             None => ci_login.to_owned(),
         },
         name: names.into_iter().flatten().find(|name| !name.is_empty()).map_or("CI", |name| name),
