@@ -19,6 +19,8 @@ const STALL: Duration = Duration::from_secs(10 * 60);
 const WHOLE_CALL: Duration = Duration::from_secs(2 * 60 * 60);
 /// For the rest of a body whose outcome is known. Reading it brings the usage and frees the connection.
 const LINGER: Duration = Duration::from_secs(2);
+/// A connection that lasted longer may have had the model working on the request.
+const CLOSED_AT_ONCE: Duration = Duration::from_secs(2);
 /// Framing included, which can be 300 bytes for each token.
 const RESPONSE_BYTES: usize = 64 * 1024 * 1024;
 const ERROR_BYTES: usize = 64 * 1024;
@@ -29,19 +31,33 @@ pub(crate) async fn exchange(
     body: Vec<Bytes>,
     decoder: Box<dyn Decoder>,
 ) -> Result<Reply, ModelError> {
-    let request = http
-        .post(endpoint.url.clone())
-        .headers(endpoint.headers.clone()?)
-        // Some gateways refuse chunked requests.
-        .header(CONTENT_LENGTH, body.iter().map(Bytes::len).sum::<usize>())
-        .body(Body::wrap_stream(futures_util::stream::iter(body.into_iter().map(Ok::<_, Infallible>))))
-        .timeout(WHOLE_CALL);
-    let sent = timeout(STALL, request.send()).await.map_err(|_| stalled())?;
-    let response = sent.map_err(|error| endpoint.unreachable(error))?;
+    let response = timeout(STALL, send(http, endpoint, body)).await.map_err(|_| stalled())??;
     if !response.status().is_success() {
         return Err(read_failure(response).await);
     }
     read_stream(response, decoder).await
+}
+
+/// A kept connection may close just as it is reused: llama-server closes each one after a stream, unannounced.
+/// That is no failure of the model, so such a request goes out once more.
+async fn send(http: &Client, endpoint: &Endpoint, body: Vec<Bytes>) -> Result<Response, ModelError> {
+    let headers = endpoint.headers.as_ref().map_err(Clone::clone)?;
+    let post = || {
+        let pieces = futures_util::stream::iter(body.clone().into_iter().map(Ok::<_, Infallible>));
+        http.post(endpoint.url.clone())
+            .headers(headers.clone())
+            // Some gateways refuse chunked requests.
+            .header(CONTENT_LENGTH, body.iter().map(Bytes::len).sum::<usize>())
+            .body(Body::wrap_stream(pieces))
+            .timeout(WHOLE_CALL)
+            .send()
+    };
+    let started = Instant::now();
+    let sent = match post().await {
+        Err(error) if !error.is_connect() && started.elapsed() < CLOSED_AT_ONCE => post().await,
+        sent => sent,
+    };
+    sent.map_err(|error| endpoint.unreachable(error))
 }
 
 async fn read_stream(mut response: Response, mut decoder: Box<dyn Decoder>) -> Result<Reply, ModelError> {

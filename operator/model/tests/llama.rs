@@ -7,19 +7,26 @@ use serde_json::{Value, json};
 use superagent_domain::config::{Model, Protocol, Secret};
 use superagent_model::{Conversation, Message, ModelError, Stop};
 
-async fn drive(protocol: Protocol) {
+async fn drive(protocol: Protocol, must_call: Value) {
     let url = std::env::var("LLAMA_URL").expect("e2e/test-model sets LLAMA_URL");
     let (http, mut model) = (http(), model(protocol, &url, "smollm2"));
     model.extra_body.insert("temperature".into(), json!(0));
-    let mut conversation = Conversation::new(&model, "Use the read tool to look at files.", &tools());
-    conversation.push(&user("Read the file colour.txt and tell me which colour it names."));
+    let start = |model: &Model| {
+        let mut conversation = Conversation::new(model, "", &tools());
+        conversation.push(&user("Call read with the path colour.txt, then tell me the colour."));
+        conversation
+    };
 
-    let first = conversation.complete(&http).await.unwrap();
+    // So small a model may decline to call, and its judgement is not what is tested.
+    let mut forced = model.clone();
+    forced.extra_body.insert("tool_choice".into(), must_call);
+    let first = start(&forced).complete(&http).await.unwrap();
     println!("{protocol:?}: {:?}, {:?}", first.calls(), first.usage());
     let [call] = &first.calls()[..] else { panic!("expected one call: {first:?}") };
     assert_eq!((first.stop(), call.name.as_str()), (Stop::Finished, "read"));
     assert_eq!(serde_json::from_str::<Value>(&call.arguments).unwrap(), json!({"path": "colour.txt"}));
 
+    let mut conversation = start(&model);
     conversation.push(&Message::Assistant(first));
     conversation.push(&result(&call.id, "turquoise"));
     let second = conversation.complete(&http).await.unwrap();
@@ -41,10 +48,10 @@ async fn drive(protocol: Protocol) {
 
 #[tokio::test]
 async fn chat_completions_carries_a_tool_call() {
-    drive(Protocol::ChatCompletions).await;
+    drive(Protocol::ChatCompletions, json!("required")).await;
 }
 
 #[tokio::test]
 async fn anthropic_messages_carries_a_tool_call() {
-    drive(Protocol::AnthropicMessages).await;
+    drive(Protocol::AnthropicMessages, json!({"type": "any"})).await;
 }

@@ -26,13 +26,18 @@ pub struct Canned {
 impl Canned {
     /// Connections stay open, so a response that is shorter than it claims is a stall.
     pub async fn raw(response: String) -> Self {
+        Self::hanging_up(usize::MAX, response).await
+    }
+
+    /// Answers so many requests on each connection, and closes it on reading the next.
+    pub async fn hanging_up(answers: usize, response: String) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let (seen, response) = (Arc::<Mutex<Vec<Seen>>>::default(), Arc::<str>::from(response));
         let log = seen.clone();
         tokio::spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
-                tokio::spawn(serve(socket, response.clone(), log.clone()));
+                tokio::spawn(serve(socket, answers, response.clone(), log.clone()));
             }
         });
         Self { url, seen }
@@ -83,7 +88,12 @@ pub fn answered(turn: &Turn) -> Vec<Message> {
     [serde_json::from_str(&stored).unwrap()].into_iter().chain(results).collect()
 }
 
-async fn serve(socket: TcpStream, response: Arc<str>, seen: Arc<Mutex<Vec<Seen>>>) -> std::io::Result<()> {
+async fn serve(
+    socket: TcpStream,
+    mut answers: usize,
+    response: Arc<str>,
+    seen: Arc<Mutex<Vec<Seen>>>,
+) -> std::io::Result<()> {
     let peer = socket.peer_addr()?;
     let mut socket = BufReader::new(socket);
     loop {
@@ -97,6 +107,10 @@ async fn serve(socket: TcpStream, response: Arc<str>, seen: Arc<Mutex<Vec<Seen>>
         let mut body = vec![0; length.parse().unwrap()];
         socket.read_exact(&mut body).await?;
         seen.lock().unwrap().push(Seen { peer, head, body: String::from_utf8(body).unwrap() });
+        if answers == 0 {
+            return Ok(());
+        }
+        answers -= 1;
         socket.write_all(response.as_bytes()).await?;
     }
 }

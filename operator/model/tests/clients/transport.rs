@@ -101,6 +101,19 @@ async fn one_connection_serves_every_call() {
 }
 
 #[tokio::test]
+async fn a_connection_that_closes_as_it_is_reused_is_replaced_once() {
+    let response = format!("HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{}", finished().len(), finished());
+    for (answers, requests) in [(1, 3), (0, 4)] {
+        let server = Canned::hanging_up(answers, response.clone()).await;
+        let (http, conversation) = (http(), conversation(&model(ChatCompletions, &server.url, "m"), &[]));
+        for _ in 0..2 {
+            assert_eq!(conversation.complete(&http).await.is_ok(), answers > 0);
+        }
+        assert_eq!(server.seen().len(), requests);
+    }
+}
+
+#[tokio::test]
 async fn a_stall_fails_unless_the_turn_is_already_whole() {
     let stalled = Err("the model sent nothing for 10 minutes".to_owned());
     for (response, expected) in [
