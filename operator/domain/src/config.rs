@@ -41,6 +41,8 @@ pub struct RouterConfig {
     pub id: RouterId,
     pub namespace: String,
     pub name: String,
+    /// Of the spec that this was resolved from.
+    pub generation: i64,
     pub router_model: Result<Model, Problem>,
     pub worker_model: Result<Model, Problem>,
     pub instructions: String,
@@ -54,6 +56,20 @@ pub struct RouterConfig {
 impl RouterConfig {
     pub fn source(&self, name: &str) -> Option<&Source> {
         self.sources.iter().find(|source| source.name == name)
+    }
+
+    /// Whether a model may be called, after `tokens_today`.
+    pub fn may_spend(&self, tokens_today: i64) -> Result<(), Problem> {
+        let (name, limit) = (&self.name, self.budget.tokens_per_day);
+        if self.suspended {
+            Err(Reason::Suspended.because(format!("Router {name} has suspend: true")))
+        } else if tokens_today >= limit {
+            Err(Reason::DailyBudgetExhausted.because(format!(
+                "Router {name} has spent its {limit} tokens for today; raise budget.tokensPerDay, or wait for midnight UTC"
+            )))
+        } else {
+            Ok(())
+        }
     }
 
     /// The connection to use for `repository`, which must still be in the source's scope.
@@ -160,7 +176,8 @@ impl Configs {
 
     /// As [`Self::get`], for work that must wait when its Router is gone.
     pub fn require(&self, id: &RouterId) -> Result<Arc<RouterConfig>, Problem> {
-        self.get(id).ok_or_else(|| Reason::RouterNotFound.because("the Router was deleted; apply it again to go on"))
+        self.get(id)
+            .ok_or_else(|| Reason::RouterNotFound.because("the Router was deleted; apply it again to go on"))
     }
 
     pub fn named(&self, namespace: &str, name: &str) -> Option<Arc<RouterConfig>> {

@@ -96,6 +96,11 @@ impl Event {
         self.number.map(|number| ThreadKey { repository: self.repository.clone(), number })
     }
 
+    /// Whether a person says something, and so may expect an answer.
+    pub fn is_from_a_person(&self) -> bool {
+        self.kind.is_message() && !self.author.is_bot
+    }
+
     /// Whether the event mentions `account` or is assigned to it.
     pub fn addresses(&self, account: &str) -> bool {
         self.kind.is_message()
@@ -109,7 +114,8 @@ fn mentions(text: &str, account: &str) -> bool {
     let account = account.strip_suffix("[bot]").unwrap_or(account);
     let mut fenced = false;
     let prose = text.lines().map(str::trim_start).filter(|line| {
-        let is_fence = line.starts_with("~~~") || (line.starts_with("```") && line.matches("```").count() == 1);
+        let is_fence =
+            line.starts_with("~~~") || (line.starts_with("```") && line.matches("```").count() == 1);
         fenced ^= is_fence;
         !fenced && !is_fence && !line.starts_with('>')
     });
@@ -118,7 +124,8 @@ fn mentions(text: &str, account: &str) -> bool {
             let in_address = span[..at].ends_with(|c: char| c.is_ascii_alphanumeric() || "_/".contains(c));
             let rest = &span[at + 1..];
             let end = rest.find(|c: char| !c.is_ascii_alphanumeric() && !"-_./".contains(c));
-            !in_address && rest[..end.unwrap_or(rest.len())].trim_end_matches('.').eq_ignore_ascii_case(account)
+            !in_address
+                && rest[..end.unwrap_or(rest.len())].trim_end_matches('.').eq_ignore_ascii_case(account)
         })
     })
 }
@@ -205,7 +212,9 @@ pub(crate) mod tests {
 
     #[test]
     fn look_alikes_are_not_mentions() {
-        for text in ["@agents", "@agent-two", "me@agent", "@agent/team", "`@agent`", "> @agent", "```\n@agent\n```"] {
+        for text in
+            ["@agents", "@agent-two", "me@agent", "@agent/team", "`@agent`", "> @agent", "```\n@agent\n```"]
+        {
             assert!(!mentions(text, "agent"), "{text}");
         }
     }
@@ -219,7 +228,9 @@ pub(crate) mod tests {
 
     #[test]
     fn a_thread_is_named_by_key_or_url() {
-        for text in ["Acme/Shop#42", "https://github.com/acme/shop/pull/42/files", "http://g/acme/shop/issues/42#c1"] {
+        for text in
+            ["Acme/Shop#42", "https://github.com/acme/shop/pull/42/files", "http://g/acme/shop/issues/42#c1"]
+        {
             assert_eq!(text.parse::<ThreadKey>().unwrap().to_string(), "acme/shop#42");
         }
         assert!("acme/shop".parse::<ThreadKey>().is_err());

@@ -109,16 +109,24 @@ impl Filter {
 }
 
 fn parse(source: &str) -> Result<IdedExpr, FilterError> {
-    let parse = || ENV.parser().max_recursion_depth(FILTER_DEPTH).parse(source).map_err(FilterError::from_cause);
+    let parse =
+        || ENV.parser().max_recursion_depth(FILTER_DEPTH).parse(source).map_err(FilterError::from_cause);
     std::thread::scope(|scope| {
         let parser = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES).spawn_scoped(scope, parse);
-        parser.map_err(FilterError::from_cause)?.join().unwrap_or_else(|_| Err(FilterError("it is not CEL".into())))
+        parser
+            .map_err(FilterError::from_cause)?
+            .join()
+            .unwrap_or_else(|_| Err(FilterError("it is not CEL".into())))
     })
 }
 
 /// Finds misspelt fields, and anything that builds values: a few nested steps could fill the memory.
 fn check(node: &IdedExpr, fields: &[&str]) -> Result<(), FilterError> {
-    let builds = || FilterError("it builds a value (+, map, filter, or a list of non-constants); use exists or all".into());
+    let builds = || {
+        FilterError(
+            "it builds a value (+, map, filter, or a list of non-constants); use exists or all".into(),
+        )
+    };
     match &node.expr {
         Expr::Select(select) => match &select.operand.expr {
             Expr::Ident(name) if name == "event" && !fields.contains(&select.field.as_str()) => {
@@ -130,9 +138,9 @@ fn check(node: &IdedExpr, fields: &[&str]) -> Result<(), FilterError> {
         Expr::Call(call) => {
             call.target.as_deref().into_iter().chain(&call.args).try_for_each(|part| check(part, fields))
         }
-        Expr::Comprehension(each) => {
-            [&each.iter_range, &each.accu_init, &each.loop_step].into_iter().try_for_each(|part| check(part, fields))
-        }
+        Expr::Comprehension(each) => [&each.iter_range, &each.accu_init, &each.loop_step]
+            .into_iter()
+            .try_for_each(|part| check(part, fields)),
         Expr::List(list) if list.elements.iter().all(|item| matches!(item.expr, Expr::Literal(_))) => Ok(()),
         Expr::List(_) | Expr::Map(_) | Expr::Struct(_) => Err(builds()),
         Expr::Ident(_) | Expr::Literal(_) | Expr::Unspecified => Ok(()),
@@ -165,7 +173,11 @@ mod tests {
             ("event.kind in ['opened', 'assigned']", false),
             ("event.text.matches('^字体') && !event.authorIsBot\r\n", true),
         ] {
-            assert_eq!(Filter::compile(source).unwrap().passes(&comment, false).unwrap(), expected, "{source}");
+            assert_eq!(
+                Filter::compile(source).unwrap().passes(&comment, false).unwrap(),
+                expected,
+                "{source}"
+            );
         }
     }
 

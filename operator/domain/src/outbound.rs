@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::Repository;
+use crate::{Repository, ThreadKey};
 
 /// Something that the agent says or opens on a forge.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,10 @@ pub enum Outbound {
 }
 
 impl Outbound {
+    pub fn comment(thread: &ThreadKey, body: String) -> Self {
+        Self::Comment { repository: thread.repository.clone(), number: thread.number, body }
+    }
+
     pub fn repository(&self) -> &Repository {
         match self {
             Self::Comment { repository, .. } | Self::PullRequest { repository, .. } => repository,

@@ -27,17 +27,44 @@ pub enum Reason {
     ForgeTokenRejected,
     ForgeRequestRejected,
     ForgeUnavailable,
-    BudgetExhausted,
+    Connecting,
+    DailyBudgetExhausted,
+    WorkerBudgetExhausted,
     Suspended,
     AtCapacity,
     ThreadTaken,
     NotPermitted,
+    HistoryMissing,
+    PodRefused,
+    PodNotRunning,
+    PodStarting,
+    NotJoined,
+    SendFailed,
+    Failed,
+    Stopped,
 }
 
 impl Reason {
     /// Whether it may pass without anyone changing anything.
     pub fn is_passing(self) -> bool {
-        matches!(self, Self::ModelUnavailable | Self::ForgeUnavailable | Self::AtCapacity)
+        matches!(
+            self,
+            Self::ModelUnavailable
+                | Self::ForgeUnavailable
+                | Self::Connecting
+                | Self::AtCapacity
+                | Self::PodStarting
+        )
+    }
+
+    pub fn is_about_a_model(self) -> bool {
+        matches!(
+            self,
+            Self::ModelKeyRejected
+                | Self::ModelAccountExhausted
+                | Self::ModelRequestRejected
+                | Self::ModelUnavailable
+        )
     }
 
     pub fn because(self, message: impl Into<String>) -> Problem {

@@ -61,8 +61,15 @@ pub enum Verdict {
     Stranger,
     Dropped(String),
     /// A fact about the thread, which matters only to a Worker that follows it.
-    Notice { from_bot: bool },
-    Message { from_bot: bool, addressed: bool, opening_trusted: bool, proactivity: Proactivity },
+    Notice {
+        from_bot: bool,
+    },
+    Message {
+        from_bot: bool,
+        addressed: bool,
+        opening_trusted: bool,
+        proactivity: Proactivity,
+    },
 }
 
 impl Verdict {
@@ -72,7 +79,12 @@ impl Verdict {
     }
 }
 
-pub fn screen(event: &Event, standing: &Standing<'_>, filter: Option<&Filter>, proactivity: Proactivity) -> Verdict {
+pub fn screen(
+    event: &Event,
+    standing: &Standing<'_>,
+    filter: Option<&Filter>,
+    proactivity: Proactivity,
+) -> Verdict {
     // CI names whoever pushed as its sender, which is often the agent.
     if !event.kind.is_ci() && event.author.login.eq_ignore_ascii_case(standing.account) {
         return Verdict::Own;
@@ -85,7 +97,9 @@ pub fn screen(event: &Event, standing: &Standing<'_>, filter: Option<&Filter>, p
     let needless = match event.kind {
         EventKind::CiPassed => Some("passing CI needs no turn"),
         EventKind::Approved | EventKind::Reviewed if wordless => Some("a review without text needs no turn"),
-        EventKind::Assigned | EventKind::ReviewRequested if !addressed => Some("it is meant for someone else"),
+        EventKind::Assigned | EventKind::ReviewRequested if !addressed => {
+            Some("it is meant for someone else")
+        }
         _ => None,
     };
     if let Some(reason) = needless {
@@ -136,7 +150,9 @@ pub fn route(verdict: &Verdict, thread: ThreadState) -> Route {
         Verdict::Notice { .. } | Verdict::Message { .. } if thread.has_undecided => Route::Router,
         Verdict::Notice { .. } => filter("no live Worker follows this thread"),
         Verdict::Message { from_bot: false, .. } if thread.subscriber.is_some() => Route::Worker,
-        Verdict::Message { .. } if thread.subscriber.is_some() => filter("a bot does not resume an ended Worker"),
+        Verdict::Message { .. } if thread.subscriber.is_some() => {
+            filter("a bot does not resume an ended Worker")
+        }
         Verdict::Message { addressed: true, .. } => Route::Router,
         Verdict::Message { proactivity: Proactivity::Observe, .. } => Route::Observe,
         Verdict::Message { proactivity: Proactivity::Never, .. } => filter("it does not address the agent"),
@@ -149,7 +165,8 @@ mod tests {
     use crate::event::tests::event;
 
     fn path(kind: EventKind, login: &str, text: &str, thread: ThreadState) -> Route {
-        let standing = Standing { account: "agent", author_allowed: login != "stranger", opener_allowed: true };
+        let standing =
+            Standing { account: "agent", author_allowed: login != "stranger", opener_allowed: true };
         route(&screen(&event(kind, login, text), &standing, None, Proactivity::Observe), thread)
     }
 
@@ -166,7 +183,8 @@ mod tests {
     #[test]
     fn own_and_strangers_messages_are_dropped_on_every_path() {
         let pending = ThreadState { has_undecided: true, ..ThreadState::default() };
-        for thread in [ThreadState::default(), pending, followed(Phase::Running), followed(Phase::Succeeded)] {
+        for thread in [ThreadState::default(), pending, followed(Phase::Running), followed(Phase::Succeeded)]
+        {
             for login in ["Agent", "stranger"] {
                 assert!(matches!(path(EventKind::Commented, login, "@agent go", thread), Route::Filter(_)));
             }
@@ -176,16 +194,21 @@ mod tests {
     #[test]
     fn failed_ci_on_the_agents_own_push_reaches_its_worker() {
         assert_eq!(path(EventKind::CiFailed, "agent", "test", followed(Phase::Waiting)), Route::Worker);
-        assert!(matches!(path(EventKind::CiPassed, "agent", "test", followed(Phase::Waiting)), Route::Filter(_)));
+        assert!(matches!(
+            path(EventKind::CiPassed, "agent", "test", followed(Phase::Waiting)),
+            Route::Filter(_)
+        ));
     }
 
     #[test]
     fn only_a_persons_message_resumes_an_ended_worker() {
         let ended = followed(Phase::Succeeded);
         assert_eq!(path(EventKind::Commented, "writer", "one more", ended), Route::Worker);
-        for (kind, login) in
-            [(EventKind::Commented, "lint[bot]"), (EventKind::CiFailed, "writer"), (EventKind::Merged, "writer")]
-        {
+        for (kind, login) in [
+            (EventKind::Commented, "lint[bot]"),
+            (EventKind::CiFailed, "writer"),
+            (EventKind::Merged, "writer"),
+        ] {
             assert!(matches!(path(kind, login, "@agent", ended), Route::Filter(_)), "{kind:?}");
         }
     }
@@ -201,7 +224,12 @@ mod tests {
     fn the_filter_also_guards_direct_delivery() {
         let standing = Standing { account: "agent", author_allowed: true, opener_allowed: true };
         let filter = Filter::compile("!('bug' in event.labels)").unwrap();
-        let verdict = screen(&event(EventKind::Commented, "writer", "hi"), &standing, Some(&filter), Proactivity::Never);
+        let verdict = screen(
+            &event(EventKind::Commented, "writer", "hi"),
+            &standing,
+            Some(&filter),
+            Proactivity::Never,
+        );
         assert!(matches!(route(&verdict, followed(Phase::Running)), Route::Filter(_)));
     }
 }

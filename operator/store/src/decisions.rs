@@ -8,7 +8,11 @@ use crate::{Result, Thread, Trigger, Tx, Worker};
 
 impl Tx {
     /// Locks the threads of `triggers`, and returns both as they then stand. Unknown ids are left out.
-    pub async fn lock_triggers(&mut self, router: &RouterId, ids: &[TriggerId]) -> Result<(Vec<Trigger>, Vec<Thread>)> {
+    pub async fn lock_triggers(
+        &mut self,
+        router: &RouterId,
+        ids: &[TriggerId],
+    ) -> Result<(Vec<Trigger>, Vec<Thread>)> {
         let ids: Vec<&str> = ids.iter().map(TriggerId::as_str).collect();
         let locked = sqlx::query_scalar(
             "select id from threads where id in (select thread_id from triggers where id = any($1) and router_id = $2)
@@ -18,12 +22,18 @@ impl Tx {
         for id in locked.bind(&ids).bind(router).fetch_all(&mut *self.sql).await? {
             threads.push(self.thread(&id).await?);
         }
-        let triggers = sqlx::query_as("select * from triggers where id = any($1) and router_id = $2 order by seq");
+        let triggers =
+            sqlx::query_as("select * from triggers where id = any($1) and router_id = $2 order by seq");
         Ok((triggers.bind(&ids).bind(router).fetch_all(&mut *self.sql).await?, threads))
     }
 
     /// Gives a disposition to those of `triggers` that have none yet.
-    pub async fn dispose(&mut self, triggers: &[&Trigger], disposition: Disposition, reason: &str) -> Result<()> {
+    pub async fn dispose(
+        &mut self,
+        triggers: &[&Trigger],
+        disposition: Disposition,
+        reason: &str,
+    ) -> Result<()> {
         sqlx::query("update triggers set disposition = $2, reason = $3 where id = any($1) and disposition = 'undecided'")
             .bind(triggers.iter().map(|trigger| trigger.id.as_str()).collect::<Vec<_>>())
             .bind(disposition)
@@ -35,7 +45,9 @@ impl Tx {
 
     /// Counts a failed decision against a trigger, and returns how many it has had.
     pub async fn count_failure(&mut self, trigger: &TriggerId) -> Result<i32> {
-        let count = sqlx::query_scalar("update triggers set failures = failures + 1 where id = $1 returning failures");
+        let count = sqlx::query_scalar(
+            "update triggers set failures = failures + 1 where id = $1 returning failures",
+        );
         Ok(count.bind(trigger).fetch_one(&mut *self.sql).await?)
     }
 

@@ -98,7 +98,13 @@ impl Store {
     }
 
     /// Adds to a source's counts. Refusals widen its gap to take in the last `window_seconds`.
-    pub async fn count_deliveries(&self, origin: &Origin, out_of_scope: i64, refused: i64, window_seconds: f64) -> Result<()> {
+    pub async fn count_deliveries(
+        &self,
+        origin: &Origin,
+        out_of_scope: i64,
+        refused: i64,
+        window_seconds: f64,
+    ) -> Result<()> {
         sqlx::query(
             "insert into sources (router_id, name, out_of_scope, refused, gap_from, gap_until)
              values ($1, $2, $3, $4, case when $4 > 0 then now() - make_interval(secs => $5) end, case when $4 > 0 then now() end)

@@ -51,7 +51,9 @@ impl Store {
                 .bind(limit)
                 .fetch_all(&self.pool)
                 .await?;
-        rows.into_iter().map(|(id, kind, body)| Ok(Letter { id, mail: Mail::from_columns(&kind, body)? })).collect()
+        rows.into_iter()
+            .map(|(id, kind, body)| Ok(Letter { id, mail: Mail::from_columns(&kind, body)? }))
+            .collect()
     }
 }
 

@@ -21,7 +21,12 @@ pub struct Receipt {
 
 impl Store {
     /// Stores an event. Without a verdict it is held, for [`Self::release`].
-    pub async fn ingest(&self, origin: &Origin, event: &Event, verdict: Result<&Verdict, &Problem>) -> Result<Receipt> {
+    pub async fn ingest(
+        &self,
+        origin: &Origin,
+        event: &Event,
+        verdict: Result<&Verdict, &Problem>,
+    ) -> Result<Receipt> {
         let mut tx = self.begin().await?;
         let thread = tx.lock_thread_of(origin, event).await?;
         let waits = verdict.err().map_or("earlier events of its thread are held", |problem| &problem.message);
@@ -49,20 +54,33 @@ impl Store {
                 let first = sqlx::query_as(first).bind(origin.connection()).bind(storable(&event.key));
                 first.fetch_one(&mut *tx.sql).await?
             }
-            (Some((trigger, false)), Ok(verdict)) => tx.place(trigger, origin, thread, event, verdict).await?,
-            (Some((trigger, _)), _) => {
-                Receipt { trigger, disposition: Disposition::Held, reason: waits.to_owned(), duplicate: false }
+            (Some((trigger, false)), Ok(verdict)) => {
+                tx.place(trigger, origin, thread, event, verdict).await?
             }
+            (Some((trigger, _)), _) => Receipt {
+                trigger,
+                disposition: Disposition::Held,
+                reason: waits.to_owned(),
+                duplicate: false,
+            },
         };
         tx.commit().await?;
         Ok(receipt)
     }
 
     /// Routes a held trigger, unless another replica has done so.
-    pub async fn release(&self, id: &TriggerId, origin: &Origin, event: &Event, verdict: &Verdict) -> Result<()> {
+    pub async fn release(
+        &self,
+        id: &TriggerId,
+        origin: &Origin,
+        event: &Event,
+        verdict: &Verdict,
+    ) -> Result<()> {
         let mut tx = self.begin().await?;
         let thread = tx.lock_thread_of(origin, event).await?;
-        let held = sqlx::query("update triggers set event = $2, thread_id = $3 where id = $1 and disposition = 'held'");
+        let held = sqlx::query(
+            "update triggers set event = $2, thread_id = $3 where id = $1 and disposition = 'held'",
+        );
         if held.bind(id).bind(Json(event)).bind(&thread).execute(&mut *tx.sql).await?.rows_affected() == 1 {
             tx.place(id.clone(), origin, thread, event, verdict).await?;
         }
@@ -129,10 +147,14 @@ impl Tx {
     /// A pull request's webhook can come before the reply to the call that opened it.
     async fn match_by_branch(&mut self, origin: &Origin, thread: &ThreadId, event: &Event) -> Result<()> {
         let branch = event.head.as_ref().and_then(|head| head.branch.as_deref());
-        let (Some(owner), Some(opening)) = (branch.and_then(branch_owner), &event.opening) else { return Ok(()) };
+        let (Some(owner), Some(opening)) = (branch.and_then(branch_owner), &event.opening) else {
+            return Ok(());
+        };
         let grant = Grant { source: origin.source.clone(), repository: event.repository.clone() };
         match self.lock_worker(&origin.router, &owner).await? {
-            Some(worker) if worker.grant == Some(grant) => self.adopt_pull_request(&worker, thread, &opening.url).await,
+            Some(worker) if worker.grant == Some(grant) => {
+                self.adopt_pull_request(&worker, thread, &opening.url).await
+            }
             _ => Ok(()),
         }
     }
@@ -153,7 +175,10 @@ impl Tx {
             Some(id) => self.lock_worker(&router, &id).await?,
             None => None,
         };
-        Ok((ThreadState { subscriber: worker.as_ref().map(|worker| worker.phase), has_undecided, bot_turns }, worker))
+        Ok((
+            ThreadState { subscriber: worker.as_ref().map(|worker| worker.phase), has_undecided, bot_turns },
+            worker,
+        ))
     }
 
     async fn update_thread(
@@ -172,7 +197,8 @@ impl Tx {
             _ => (None, false, false),
         };
         let from_person = matches!(verdict, Verdict::Message { from_bot: false, .. });
-        let from_bot = matches!(verdict, Verdict::Message { from_bot: true, .. } | Verdict::Notice { from_bot: true });
+        let from_bot =
+            matches!(verdict, Verdict::Message { from_bot: true, .. } | Verdict::Notice { from_bot: true });
         let tip = event.head.as_ref().filter(|_| !event.kind.is_ci()).map(|head| storable(&head.sha));
         // Mail that joins unread mail causes no further turn: one failed build is reported several times over.
         sqlx::query(
@@ -208,14 +234,16 @@ impl Tx {
         thread: Option<&ThreadId>,
         event: &Event,
     ) -> Result<()> {
-        let asks = event.kind.is_message() && !event.author.is_bot;
+        let asks = event.is_from_a_person();
         if asks || matches!(event.kind, EventKind::Merged | EventKind::Closed) {
-            sqlx::query("update workers set owes_reply = $2, reply_thread = coalesce($3, reply_thread) where id = $1")
-                .bind(&worker.id)
-                .bind(asks)
-                .bind(thread.filter(|_| asks))
-                .execute(&mut *self.sql)
-                .await?;
+            sqlx::query(
+                "update workers set owes_reply = $2, reply_thread = coalesce($3, reply_thread) where id = $1",
+            )
+            .bind(&worker.id)
+            .bind(asks)
+            .bind(thread.filter(|_| asks))
+            .execute(&mut *self.sql)
+            .await?;
         }
         self.wake_worker(worker, &Mail::Trigger(trigger.clone())).await
     }

@@ -48,16 +48,26 @@ pub struct OpenJob<T> {
 impl FromRow<'_, PgRow> for Job {
     fn from_row(row: &PgRow) -> sqlx::Result<Self> {
         let result = match row.try_get("status")? {
-            Some(status) => Some(JobResult { status, failed: row.try_get("failed")?, output: row.try_get("output")? }),
+            Some(status) => {
+                Some(JobResult { status, failed: row.try_get("failed")?, output: row.try_get("output")? })
+            }
             None => None,
         };
-        Ok(Self { id: row.try_get("id")?, summary: row.try_get("summary")?, started: row.try_get("started")?, result })
+        Ok(Self {
+            id: row.try_get("id")?,
+            summary: row.try_get("summary")?,
+            started: row.try_get("started")?,
+            result,
+        })
     }
 }
 
 macro_rules! select_jobs {
     ($rest:literal) => {
-        concat!("select id, summary, incarnation is not null as started, failed, status, output from jobs ", $rest)
+        concat!(
+            "select id, summary, incarnation is not null as started, failed, status, output from jobs ",
+            $rest
+        )
     };
 }
 
@@ -109,6 +119,12 @@ impl Store {
         .await?;
         workspace.into_iter().for_each(|workspace| self.signals.send(Signal::Workspace(workspace)));
         Ok(())
+    }
+
+    /// Workspaces with a job that has yet to be started or killed.
+    pub async fn workspaces_with_orders(&self) -> Result<Vec<WorkspaceId>> {
+        let waiting = "select distinct workspace_id from jobs where status is null and (incarnation is null or cancelled)";
+        Ok(sqlx::query_scalar(waiting).fetch_all(&self.pool).await?)
     }
 
     /// Binds a workspace's new jobs to the daemon that holds `key_hash`, and returns all its open ones.
@@ -171,7 +187,8 @@ impl Tx {
     /// Sends a job's result to the inbox from now on. Returns false if it has ended meanwhile.
     pub async fn detach_job(&mut self, lease: &Lease, id: &JobId) -> Result<bool> {
         // The Worker is locked first, as `finish_job` does before it touches the job and the session.
-        let worker = sqlx::query("select from workers where session_id = $1 for no key update").bind(&lease.session);
+        let worker =
+            sqlx::query("select from workers where session_id = $1 for no key update").bind(&lease.session);
         worker.execute(&mut *self.sql).await?;
         let detach = sqlx::query("update jobs set detached = true where id = $1 and status is null").bind(id);
         Ok(detach.execute(&mut *self.sql).await?.rows_affected() == 1)

@@ -29,6 +29,9 @@ impl<T: DeserializeOwned> Decode<'_, Postgres> for Json<T> {
 }
 
 /// Reads a column that may be null.
-pub(crate) fn optional<T: DeserializeOwned>(row: &sqlx::postgres::PgRow, column: &str) -> sqlx::Result<Option<T>> {
+pub(crate) fn optional<T: DeserializeOwned>(
+    row: &sqlx::postgres::PgRow,
+    column: &str,
+) -> sqlx::Result<Option<T>> {
     Ok(sqlx::Row::try_get::<Option<Json<T>>, _>(row, column)?.map(|json| json.0))
 }

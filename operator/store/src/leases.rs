@@ -14,6 +14,8 @@ pub struct Lease {
     pub session: SessionId,
     #[sqlx(rename = "router_id")]
     pub router: RouterId,
+    /// Otherwise the session is a Worker's.
+    pub is_router: bool,
     pub fence: i64,
     /// Holds in a row with no model turn between them.
     pub failures: i32,
@@ -77,7 +79,8 @@ impl Store {
 
     /// Sessions that `replica` drives or could, each with whether it has a reason to look up from its work.
     pub async fn due_sessions(&self, replica: &ReplicaId) -> Result<Vec<(SessionId, bool)>> {
-        let due = concat!("select id, woken or paused from sessions s where ", claimable!(), " order by due_at");
+        let due =
+            concat!("select id, woken or paused from sessions s where ", claimable!(), " order by due_at");
         Ok(sqlx::query_as(due).bind(replica).fetch_all(&self.pool).await?)
     }
 
@@ -85,14 +88,16 @@ impl Store {
         let claim = concat!(
             "update sessions s set owner = $1, fence = fence + 1 where id = $2 and ",
             claimable!(),
-            " returning id, router_id, fence, failures, stopped_seq"
+            " returning id, router_id, fence, failures, stopped_seq,
+                        id = (select session_id from routers where id = s.router_id) as is_router"
         );
         Ok(sqlx::query_as(claim).bind(replica).bind(session).fetch_optional(&self.pool).await?)
     }
 
     pub async fn gate(&self, lease: &Lease) -> Result<Gate> {
         let gate = concat!("select ", gate_columns!("0"), " from sessions s where id = $1 and fence = $2");
-        let gate = sqlx::query_as(gate).bind(&lease.session).bind(lease.fence).fetch_optional(&self.pool).await?;
+        let gate =
+            sqlx::query_as(gate).bind(&lease.session).bind(lease.fence).fetch_optional(&self.pool).await?;
         gate.ok_or(Error::Fenced)
     }
 
@@ -126,9 +131,16 @@ impl Store {
 impl Tx {
     /// Locks the session's row, so that no mail arrives until the transaction ends.
     pub async fn lock_session(&mut self, lease: &Lease) -> Result<Gate> {
-        let gate =
-            concat!("select ", gate_columns!("0"), " from sessions s where id = $1 and fence = $2 for no key update");
-        let gate = sqlx::query_as(gate).bind(&lease.session).bind(lease.fence).fetch_optional(&mut *self.sql).await?;
+        let gate = concat!(
+            "select ",
+            gate_columns!("0"),
+            " from sessions s where id = $1 and fence = $2 for no key update"
+        );
+        let gate = sqlx::query_as(gate)
+            .bind(&lease.session)
+            .bind(lease.fence)
+            .fetch_optional(&mut *self.sql)
+            .await?;
         gate.ok_or(Error::Fenced)
     }
 

@@ -33,7 +33,7 @@ pub use outbox::Attempt;
 pub use signals::{Listener, Signal, Signals};
 pub use subscriptions::Subscription;
 pub use threads::Thread;
-pub use triggers::Trigger;
+pub use triggers::{Earlier, Trigger};
 pub use workers::{NewWorker, Worker};
 pub use workspaces::Tenancy;
 

@@ -31,7 +31,12 @@ impl Store {
     }
 
     /// Appends a model's turn and charges its tokens, to the session and to the Router's day.
-    pub async fn append_turn(&self, lease: &Lease, entry: &(impl Serialize + Sync), tokens: i64) -> Result<Gate> {
+    pub async fn append_turn(
+        &self,
+        lease: &Lease,
+        entry: &(impl Serialize + Sync),
+        tokens: i64,
+    ) -> Result<Gate> {
         let append = concat!(
             "with s as (
                  update sessions set next_seq = next_seq + 1, tokens = tokens + $4,
@@ -45,7 +50,8 @@ impl Store {
             gate_columns!("$4"),
             " from s"
         );
-        let query = sqlx::query_as(append).bind(&lease.session).bind(lease.fence).bind(Json(entry)).bind(tokens);
+        let query =
+            sqlx::query_as(append).bind(&lease.session).bind(lease.fence).bind(Json(entry)).bind(tokens);
         query.fetch_optional(&self.pool).await?.ok_or(Error::Fenced)
     }
 }
@@ -58,7 +64,8 @@ impl Tx {
     /// Leaves everything logged so far out of later prompts. It stays stored.
     pub async fn start_epoch(&mut self, lease: &Lease) -> Result<()> {
         self.lock_session(lease).await?;
-        let start = sqlx::query("update sessions set epoch_seq = next_seq where id = $1").bind(&lease.session);
+        let start =
+            sqlx::query("update sessions set epoch_seq = next_seq where id = $1").bind(&lease.session);
         start.execute(&mut *self.sql).await?;
         Ok(())
     }

@@ -22,7 +22,12 @@ pub struct Attempt {
 
 impl Tx {
     /// Queues a message. One from a Worker counts as its answer to whoever spoke to it last.
-    pub async fn enqueue(&mut self, origin: &Origin, worker: Option<&WorkerId>, message: &Outbound) -> Result<OutboxId> {
+    pub async fn enqueue(
+        &mut self,
+        origin: &Origin,
+        worker: Option<&WorkerId>,
+        message: &Outbound,
+    ) -> Result<OutboxId> {
         let id = OutboxId::generate();
         let lane = match message {
             Outbound::Comment { repository, number, .. } => format!("{repository}#{number}"),
@@ -46,8 +51,9 @@ impl Tx {
 
     /// False when the attempt has been overtaken by a later one.
     async fn settle(&mut self, attempt: &Attempt, state: &str, outcome: &str) -> Result<bool> {
-        let settle =
-            sqlx::query("update outbox set state = $3, outcome = $4 where id = $1 and attempts = $2 and state = 'pending'");
+        let settle = sqlx::query(
+            "update outbox set state = $3, outcome = $4 where id = $1 and attempts = $2 and state = 'pending'",
+        );
         let settle = settle.bind(&attempt.id).bind(attempt.number).bind(state).bind(storable(outcome));
         self.raise(Signal::Outbox);
         Ok(settle.execute(&mut *self.sql).await?.rows_affected() == 1)
@@ -56,7 +62,12 @@ impl Tx {
 
 impl Store {
     /// Starts an attempt on the first message of up to `limit` lanes of `sources`. Nobody else tries before `deadline`.
-    pub async fn claim_sends(&self, sources: &[Origin], deadline: Duration, limit: usize) -> Result<Vec<Attempt>> {
+    pub async fn claim_sends(
+        &self,
+        sources: &[Origin],
+        deadline: Duration,
+        limit: usize,
+    ) -> Result<Vec<Attempt>> {
         let rows: Vec<(OutboxId, RouterId, String, Option<WorkerId>, Json<Outbound>, i32)> = sqlx::query_as(
             "update outbox set attempts = attempts + 1, due_at = now() + $3 where id in (
                  select id from outbox o
@@ -89,17 +100,21 @@ impl Store {
         if !tx.settle(attempt, "sent", &sent.url).await? {
             return Ok(false);
         }
-        if let (Outbound::PullRequest { repository, .. }, Some(worker)) = (&attempt.message, &attempt.worker) {
+        if let (Outbound::PullRequest { repository, .. }, Some(worker)) = (&attempt.message, &attempt.worker)
+        {
             let key = ThreadKey { repository: repository.clone(), number: sent.number };
             let thread = tx.lock_thread(&attempt.origin, &key).await?;
-            sqlx::query("update threads set is_pull_request = true, head_sha = coalesce(head_sha, $2) where id = $1")
-                .bind(&thread)
-                .bind(sent.head_sha.as_deref().map(storable))
-                .execute(&mut *tx.sql)
-                .await?;
+            sqlx::query(
+                "update threads set is_pull_request = true, head_sha = coalesce(head_sha, $2) where id = $1",
+            )
+            .bind(&thread)
+            .bind(sent.head_sha.as_deref().map(storable))
+            .execute(&mut *tx.sql)
+            .await?;
             if let Some(worker) = tx.lock_worker(&attempt.origin.router, worker).await? {
                 tx.adopt_pull_request(&worker, &thread, &sent.url).await?;
-                let news = format!("Pull request {key} is open at {}. You subscribe to it as {thread}.", sent.url);
+                let news =
+                    format!("Pull request {key} is open at {}. You subscribe to it as {thread}.", sent.url);
                 tx.post(&worker.session, &Mail::Notice(news), false).await?;
             }
         }
@@ -139,7 +154,8 @@ impl Store {
     }
 
     pub async fn is_pending(&self, id: &OutboxId) -> Result<bool> {
-        let pending = sqlx::query_scalar("select exists (select from outbox where id = $1 and state = 'pending')");
+        let pending =
+            sqlx::query_scalar("select exists (select from outbox where id = $1 and state = 'pending')");
         Ok(pending.bind(id).fetch_one(&self.pool).await?)
     }
 }

@@ -4,7 +4,12 @@ use crate::{Result, Signal, Store, Tx};
 
 impl Store {
     /// Finds or starts the history of the Router with this name.
-    pub async fn register_router(&self, namespace: &str, namespace_uid: &str, name: &str) -> Result<RouterId> {
+    pub async fn register_router(
+        &self,
+        namespace: &str,
+        namespace_uid: &str,
+        name: &str,
+    ) -> Result<RouterId> {
         let mut tx = self.begin().await?;
         let (id, session): (RouterId, SessionId) = sqlx::query_as(
             "insert into routers (id, session_id, namespace, namespace_uid, name) values ($1, $2, $3, $4, $5)
@@ -37,7 +42,10 @@ impl Store {
         .bind(router)
         .fetch_all(&self.pool)
         .await?;
-        held.into_iter().map(Signal::Session).chain([Signal::Config, Signal::Outbox]).for_each(|s| self.signals.send(s));
+        held.into_iter()
+            .map(Signal::Session)
+            .chain([Signal::Config, Signal::Outbox])
+            .for_each(|s| self.signals.send(s));
         Ok(())
     }
 }

@@ -3,7 +3,9 @@
 use superagent_domain::authority::may_steer;
 use superagent_domain::routing::{Disposition, Origin};
 use superagent_domain::text::{storable, tail};
-use superagent_domain::{Problem, Reason, Repository, SubscriptionId, ThreadId, ThreadKey, TriggerId, WorkerId};
+use superagent_domain::{
+    Problem, Reason, Repository, SubscriptionId, ThreadId, ThreadKey, TriggerId, WorkerId,
+};
 
 use crate::{Mail, Result, Signal, Store, Thread, Tx, Worker};
 
@@ -48,7 +50,8 @@ impl Store {
     }
 
     pub async fn record_subscription_object(&self, id: &SubscriptionId, uid: &str) -> Result<()> {
-        let record = sqlx::query("update subscriptions set object_uid = $2 where id = $1 and object_uid is null");
+        let record =
+            sqlx::query("update subscriptions set object_uid = $2 where id = $1 and object_uid is null");
         record.bind(id).bind(uid).execute(&self.pool).await?;
         Ok(())
     }
@@ -106,13 +109,26 @@ impl Tx {
 
     /// Subscribes a Worker to a pull request from its own branch. It happens once, so that
     /// deleting the ThreadSubscription holds.
-    pub(crate) async fn adopt_pull_request(&mut self, worker: &Worker, thread: &ThreadId, url: &str) -> Result<()> {
+    pub(crate) async fn adopt_pull_request(
+        &mut self,
+        worker: &Worker,
+        thread: &ThreadId,
+        url: &str,
+    ) -> Result<()> {
         let first = sqlx::query(
             "update workers set pull_request = $3, changed = true
              where id = $1 and not exists (
                  select from subscriptions where thread_id = $2 and (worker_id = $1 or ended_at is null))",
         );
-        if first.bind(&worker.id).bind(thread).bind(storable(url)).execute(&mut *self.sql).await?.rows_affected() == 1 {
+        if first
+            .bind(&worker.id)
+            .bind(thread)
+            .bind(storable(url))
+            .execute(&mut *self.sql)
+            .await?
+            .rows_affected()
+            == 1
+        {
             let thread = self.thread(thread).await?;
             self.insert_subscription(&thread, worker, None).await?;
             self.move_undecided(&thread, worker, Disposition::Delivered).await?;
@@ -123,14 +139,16 @@ impl Tx {
     /// Ends the thread's subscription, unless it belongs to another Worker that is still at work.
     async fn free_for(&mut self, thread: &Thread, worker: &Worker) -> Result<Result<(), Problem>> {
         if !may_steer(&thread.grant(), worker.grant.as_ref()) {
-            let message = format!("{} works on another repository, so {} may not steer it", worker.name, thread.key);
+            let message =
+                format!("{} works on another repository, so {} may not steer it", worker.name, thread.key);
             return Ok(Err(Reason::NotPermitted.because(message)));
         }
         if let Some(holder) = thread.subscriber.as_ref().filter(|holder| **holder != worker.id)
             && let Some(holder) = self.lock_worker(&worker.router, holder).await?
             && !holder.phase.has_ended()
         {
-            let message = format!("Worker {} ({}) already subscribes to {}", holder.name, holder.id, thread.key);
+            let message =
+                format!("Worker {} ({}) already subscribes to {}", holder.name, holder.id, thread.key);
             return Ok(Err(Reason::ThreadTaken.because(message)));
         }
         sqlx::query("update subscriptions set ended_at = now(), changed = true where thread_id = $1 and ended_at is null")
@@ -140,7 +158,12 @@ impl Tx {
         Ok(Ok(()))
     }
 
-    async fn insert_subscription(&mut self, thread: &Thread, worker: &Worker, object: Option<(&str, &str)>) -> Result<()> {
+    async fn insert_subscription(
+        &mut self,
+        thread: &Thread,
+        worker: &Worker,
+        object: Option<(&str, &str)>,
+    ) -> Result<()> {
         let id = SubscriptionId::generate();
         let made_name = format!("{}-{}-{}", worker.name, thread.key.number, tail(id.as_str(), 4));
         sqlx::query(

@@ -22,6 +22,14 @@ pub struct Trigger {
     pub worker: Option<WorkerId>,
 }
 
+/// Which of a thread's messages to show, given that some reach the reader as mail.
+#[derive(Clone, Copy)]
+pub enum Earlier<'a> {
+    All,
+    Decided,
+    NotHandedTo(&'a WorkerId),
+}
+
 impl Trigger {
     /// What its author is known to hold, given that the trigger passed the filter.
     pub fn grant(&self) -> Grant {
@@ -46,22 +54,27 @@ impl FromRow<'_, PgRow> for Trigger {
 
 impl Store {
     pub async fn trigger(&self, router: &RouterId, id: &TriggerId) -> Result<Option<Trigger>> {
-        let trigger = sqlx::query_as("select * from triggers where id = $1 and router_id = $2").bind(id).bind(router);
+        let trigger =
+            sqlx::query_as("select * from triggers where id = $1 and router_id = $2").bind(id).bind(router);
         Ok(trigger.fetch_optional(&self.pool).await?)
     }
 
-    /// The last `limit` messages of a thread that a model may see, oldest first. It leaves out those
-    /// that reach `reader` as mail (the Router, when there is no Worker).
-    pub async fn context(&self, thread: &ThreadId, reader: Option<&WorkerId>, limit: i64) -> Result<Vec<Trigger>> {
+    /// The last `limit` messages of a thread that a model may see, oldest first.
+    pub async fn context(&self, thread: &ThreadId, earlier: Earlier<'_>, limit: i64) -> Result<Vec<Trigger>> {
+        let (decided_only, except_for) = match earlier {
+            Earlier::All => (false, None),
+            Earlier::Decided => (true, None),
+            Earlier::NotHandedTo(worker) => (true, Some(worker)),
+        };
         let context = sqlx::query_as(
             "select * from (
                  select * from triggers
-                 where thread_id = $1 and is_context and disposition <> 'undecided'
-                   and ($2::text is null or worker_id is distinct from $2)
-                 order by seq desc limit $3) recent
+                 where thread_id = $1 and is_context and not ($2 and disposition = 'undecided')
+                   and ($3::text is null or worker_id is distinct from $3)
+                 order by seq desc limit $4) recent
              order by seq",
         );
-        Ok(context.bind(thread).bind(reader).bind(limit).fetch_all(&self.pool).await?)
+        Ok(context.bind(thread).bind(decided_only).bind(except_for).bind(limit).fetch_all(&self.pool).await?)
     }
 
     /// The last `limit` triggers that `worker` has read, oldest first.
@@ -89,11 +102,15 @@ impl Store {
 
     /// Where triggers wait to be screened.
     pub async fn held_scopes(&self) -> Result<Vec<(Origin, Repository)>> {
-        let scopes: Vec<(RouterId, String, Repository)> =
-            sqlx::query_as("select distinct router_id, source, repository from triggers where disposition = 'held'")
-                .fetch_all(&self.pool)
-                .await?;
-        Ok(scopes.into_iter().map(|(router, source, repository)| (Origin { router, source }, repository)).collect())
+        let scopes: Vec<(RouterId, String, Repository)> = sqlx::query_as(
+            "select distinct router_id, source, repository from triggers where disposition = 'held'",
+        )
+        .fetch_all(&self.pool)
+        .await?;
+        Ok(scopes
+            .into_iter()
+            .map(|(router, source, repository)| (Origin { router, source }, repository))
+            .collect())
     }
 
     pub async fn oldest_held(&self, origin: &Origin, repository: &Repository) -> Result<Option<Trigger>> {

@@ -22,7 +22,9 @@ impl Store {
                  where w.router_id = me.router_id and w.deleted_at is null and not s.paused
                    and (w.phase = 'Running' or w.phase = 'Queued' and (w.queued_at, w.id) < (me.queued_at, me.id)))",
         );
-        if admitted.bind(&worker.id).bind(i64::from(max_active)).execute(&mut *tx.sql).await?.rows_affected() == 0 {
+        if admitted.bind(&worker.id).bind(i64::from(max_active)).execute(&mut *tx.sql).await?.rows_affected()
+            == 0
+        {
             return Ok(false);
         }
         tx.lock_session(lease).await?;
@@ -107,10 +109,12 @@ impl Tx {
         .bind(phase == Phase::Stopped)
         .execute(&mut *self.sql)
         .await?;
-        sqlx::query("update jobs set cancelled = true, detached = false where workspace_id = $1 and status is null")
-            .bind(&worker.workspace)
-            .execute(&mut *self.sql)
-            .await?;
+        sqlx::query(
+            "update jobs set cancelled = true, detached = false where workspace_id = $1 and status is null",
+        )
+        .bind(&worker.workspace)
+        .execute(&mut *self.sql)
+        .await?;
         let returned: Vec<TriggerId> = sqlx::query_scalar(
             "with unread as (delete from inbox where session_id = $1 and kind = 'trigger' returning body),
              returned as (
@@ -126,7 +130,8 @@ impl Tx {
         self.raise(Signal::Workspace(worker.workspace.clone()));
 
         let router = self.router_session(&worker.router).await?;
-        let news = format!("{} ({}) is {phase}: {}", worker.id, worker.title, line(report, REPORT_EXCERPT_CHARS));
+        let news =
+            format!("{} ({}) is {phase}: {}", worker.id, worker.title, line(report, REPORT_EXCERPT_CHARS));
         self.post_report(&router, news).await?;
         for trigger in returned {
             self.post(&router, &Mail::Trigger(trigger), true).await?;

@@ -108,11 +108,15 @@ impl Store {
     }
 
     pub async fn worker_of(&self, session: &SessionId) -> Result<Option<Worker>> {
-        Ok(sqlx::query_as(select_workers!("w.session_id = $1")).bind(session).fetch_optional(&self.pool).await?)
+        Ok(sqlx::query_as(select_workers!("w.session_id = $1"))
+            .bind(session)
+            .fetch_optional(&self.pool)
+            .await?)
     }
 
     pub async fn worker_named(&self, namespace: &str, name: &str) -> Result<Option<Worker>> {
-        let worker = sqlx::query_as(select_workers!("w.namespace = $1 and w.name = $2")).bind(namespace).bind(name);
+        let worker =
+            sqlx::query_as(select_workers!("w.namespace = $1 and w.name = $2")).bind(namespace).bind(name);
         Ok(worker.fetch_optional(&self.pool).await?)
     }
 

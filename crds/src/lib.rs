@@ -1,0 +1,42 @@
+//! Superagent's custom resources. Comments on their fields are what `kubectl explain` prints.
+//!
+//! Defaults are applied by the operator and not by the schema, so a stored object stays as it was written.
+
+mod common;
+mod executor;
+mod router;
+mod source;
+mod subscription;
+mod worker;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, JSON};
+use kube::{CustomResourceExt, ResourceExt};
+
+pub use common::{Conditions, NameRef, SecretKeyRef};
+pub use executor::{Executor, ExecutorSpec, ExecutorStatus};
+pub use router::{Budget, Model, Models, Proactivity, Protocol, Resources, Storage, Workers};
+pub use router::{Router, RouterSpec, RouterStatus};
+pub use source::{Allow, Connection, ForgeSource, Source, SourceStatus};
+pub use subscription::{ThreadRef, ThreadSubscription, ThreadSubscriptionSpec, ThreadSubscriptionStatus};
+pub use worker::{Worker, WorkerSpec, WorkerStatus};
+
+/// A Secret is read only when it has this label with the value `true`.
+pub const USE_LABEL: &str = "superagent.dev/use";
+/// On a Worker's pod, volume claim and subscriptions: the Worker's name.
+pub const WORKER_LABEL: &str = "superagent.dev/worker";
+/// On objects that the operator made: the id of their row.
+pub const ID_LABEL: &str = "superagent.dev/id";
+
+pub fn definitions() -> [CustomResourceDefinition; 4] {
+    [Router::crd(), Worker::crd(), ThreadSubscription::crd(), Executor::crd()].map(|mut definition| {
+        definition.annotations_mut().insert("helm.sh/resource-policy".into(), "keep".into());
+        for version in &mut definition.spec.versions {
+            let schema = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut());
+            if let Some(status) = schema.and_then(|schema| schema.properties.as_mut()?.get_mut("status")) {
+                // Health checks must not take a new object, which has no status yet, for a finished one.
+                status.default = Some(JSON(serde_json::json!({ "observedGeneration": -1 })));
+            }
+        }
+        definition
+    })
+}

@@ -1,0 +1,187 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Conditions, NameRef, SecretKeyRef, Source, SourceStatus};
+
+/// What the agent listens to, which models it uses, and what its Workers may spend.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "superagent.dev",
+    version = "v1alpha1",
+    kind = "Router",
+    namespaced,
+    category = "superagent",
+    status = "RouterStatus",
+    doc = "A team's agent. It hears the events of its sources, decides what they need, and starts Workers.",
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].status"
+    ),
+    printcolumn(name = "Running", type_ = "integer", json_path = ".status.runningWorkers"),
+    printcolumn(name = "Queued", type_ = "integer", json_path = ".status.queuedWorkers"),
+    printcolumn(name = "Tokens today", type_ = "integer", json_path = ".status.tokensToday"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].message"
+    )
+)]
+#[serde(rename_all = "camelCase")]
+pub struct RouterSpec {
+    /// The models that the Router and its Workers run on.
+    pub models: Models,
+    /// What the Router should take on and what it should leave, in plain words.
+    #[schemars(length(max = 32768))]
+    pub instructions: Option<String>,
+    /// What happens to messages that do not address the agent. Never drops them. Observe, the default,
+    /// records them as observed. Neither calls a model.
+    pub proactivity: Option<Proactivity>,
+    /// Where events come from. Each takes webhooks at /hooks/NAMESPACE/ROUTER/SOURCE.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub sources: Vec<Source>,
+    /// How Workers run.
+    pub workers: Option<Workers>,
+    /// Token limits, checked before every model call. A cached token counts a tenth.
+    pub budget: Option<Budget>,
+    /// Holds every session and outgoing message. Events are still stored.
+    pub suspend: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Models {
+    /// The model for every role that has none of its own.
+    pub default: Model,
+    /// The Router's model. A light one is enough.
+    pub router: Option<Model>,
+    /// The Workers' model. Use a strong one.
+    pub worker: Option<Model>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Model {
+    /// The API that the endpoint speaks: ChatCompletions, the default, or AnthropicMessages.
+    pub protocol: Option<Protocol>,
+    /// The endpoint, such as https://api.deepseek.com/v1.
+    #[serde(rename = "baseURL")]
+    #[schemars(length(max = 2048), extend("x-kubernetes-validations" = [{
+        "rule": "self.startsWith('https://') || self.startsWith('http://')",
+        "message": "must start with https:// or http://",
+    }]))]
+    pub base_url: String,
+    /// The model's name at the endpoint.
+    #[schemars(length(min = 1, max = 256))]
+    pub model: String,
+    /// Where the API key is. Leave it out for an endpoint that needs none.
+    pub api_key_secret_ref: Option<SecretKeyRef>,
+    /// The most tokens that one answer may have, reasoning included.
+    #[schemars(range(min = 1))]
+    pub max_output_tokens: Option<i32>,
+    /// Provider-specific fields to add to every request, such as reasoning_effort or thinking.
+    #[schemars(schema_with = "any_object")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extra_body: Option<serde_json::Map<String, serde_json::Value>>,
+    /// The anthropic-version header, for AnthropicMessages. The default is 2023-06-01.
+    #[schemars(pattern(r"^\d{4}-\d{2}-\d{2}$"))]
+    pub anthropic_version: Option<String>,
+}
+
+fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({ "type": "object", "x-kubernetes-preserve-unknown-fields": true })
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Protocol {
+    ChatCompletions,
+    AnthropicMessages,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Proactivity {
+    Never,
+    Observe,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Workers {
+    /// How Workers should go about their work, in plain words.
+    #[schemars(length(max = 32768))]
+    pub instructions: Option<String>,
+    /// How many Workers may be Running at once; the rest queue. The default is 20.
+    #[schemars(range(min = 1))]
+    pub max_active: Option<i32>,
+    /// How long an idle Worker keeps its pod, such as 90s or 1h30m. Its volume stays. The default is 10m.
+    #[schemars(length(max = 32), extend("x-kubernetes-validations" = [{
+        "rule": "self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')",
+        "message": "must be a duration with a unit, such as 90s, 10m or 1h30m",
+    }]))]
+    pub idle_after: Option<String>,
+    /// The image that commands run in. Any with sh and git will do. The default is set by the chart.
+    #[schemars(length(min = 1, max = 512))]
+    pub image: Option<String>,
+    /// CPU and memory for a Worker's pod. The default requests 100m and 256Mi, and limits memory to 4Gi.
+    pub resources: Option<Resources>,
+    /// The volume that holds a Worker's workspace.
+    pub storage: Option<Storage>,
+    /// A PodTemplate that places Workers' pods. Only nodeSelector, affinity, tolerations,
+    /// topologySpreadConstraints, priorityClassName, runtimeClassName and imagePullSecrets count.
+    pub pod_template_ref: Option<NameRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Resources {
+    /// What the pod reserves, as in a container's resources.
+    pub requests: Option<BTreeMap<String, Quantity>>,
+    /// What the pod may use at most, as in a container's resources.
+    pub limits: Option<BTreeMap<String, Quantity>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Storage {
+    /// The volume's size. The default is 10Gi.
+    pub size: Option<Quantity>,
+    /// The volume's StorageClass. The default is the cluster's.
+    #[schemars(length(min = 1, max = 253))]
+    pub storage_class_name: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Budget {
+    /// For the Router and all its Workers in one UTC day. The default is 50000000.
+    #[schemars(range(min = 1))]
+    pub tokens_per_day: Option<i64>,
+    /// For one Worker over its whole life. The default is 5000000.
+    #[schemars(range(min = 1))]
+    pub tokens_per_worker: Option<i64>,
+}
+
+/// What the Router is doing. Besides Ready it has the conditions ModelsReady, SourcesReady and Sending.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RouterStatus {
+    #[serde(flatten)]
+    pub conditions: Conditions,
+    /// Workers that are taking steps or have a command running.
+    pub running_workers: Option<i64>,
+    /// Workers that wait for their turn.
+    pub queued_workers: Option<i64>,
+    /// Stored events that wait for a fix or for the Router's decision.
+    pub waiting_triggers: Option<i64>,
+    /// Events on which the Router's model failed to decide three times.
+    pub parked_triggers: Option<i64>,
+    /// Tokens spent since midnight UTC, as the budget counts them.
+    pub tokens_today: Option<i64>,
+    /// The state of each source.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<SourceStatus>,
+}

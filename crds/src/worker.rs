@@ -1,0 +1,79 @@
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Conditions, NameRef};
+
+/// The task, and whose Worker this is. Only suspend may change.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "superagent.dev",
+    version = "v1alpha1",
+    kind = "Worker",
+    namespaced,
+    category = "superagent",
+    status = "WorkerStatus",
+    doc = "One task, done in its own context and pod. A Router makes Workers, and people may apply their own. Deleting one stops it.",
+    validation = Rule::new("size(self.metadata.name) <= 63").message("the name may have 63 characters at most, since it labels the pod"),
+    printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
+    printcolumn(name = "Title", type_ = "string", json_path = ".status.title"),
+    printcolumn(name = "Progress", type_ = "string", json_path = ".status.progress"),
+    printcolumn(name = "PR", type_ = "string", json_path = ".status.pullRequest"),
+    printcolumn(name = "Tokens", type_ = "integer", json_path = ".status.tokens"),
+    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
+    printcolumn(name = "Ready", type_ = "string", priority = 1, json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
+    printcolumn(name = "Router", type_ = "string", priority = 1, json_path = ".spec.routerRef.name"),
+    printcolumn(name = "Pod", type_ = "string", priority = 1, json_path = ".status.pod")
+)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "self.routerRef == oldSelf.routerRef && self.task == oldSelf.task && self.?repository == oldSelf.?repository",
+    "message": "routerRef, task and repository cannot change; apply a new Worker",
+}]))]
+pub struct WorkerSpec {
+    /// The Router whose models, sources and budget the Worker uses.
+    pub router_ref: NameRef,
+    /// What to do, in plain words. Its first line is the title.
+    #[schemars(length(min = 1, max = 65536))]
+    pub task: String,
+    /// The repository to work on, which one of the Router's sources must list. The default is the Router's
+    /// only repository, or none if it has several.
+    #[schemars(length(min = 3, max = 512))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repository: Option<String>,
+    /// Holds the Worker before its next model call. Running commands go on, and messages wait.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspend: Option<bool>,
+}
+
+/// What the Worker is doing. Besides Ready it has the conditions Complete and WorkspaceReady.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WorkerStatus {
+    #[serde(flatten)]
+    pub conditions: Conditions,
+    /// The Worker's id in prompts and branch names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// For people: Queued, Running, Waiting, NeedsInput, Suspended, Succeeded, Failed or Stopped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<String>,
+    /// The task in a few words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// One line on where the work stands, or on what holds it up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<String>,
+    /// The Worker's latest report, up to 8 KiB.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<String>,
+    /// The URL of the latest pull request that it opened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pull_request: Option<String>,
+    /// Tokens spent, as the budget counts them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<i64>,
+    /// Its pod, while it has one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod: Option<String>,
+}

@@ -1,0 +1,37 @@
+//! The one session loop, and the roles that run on it.
+//!
+//! `scheduler` gives each due session a task. `session` drives it: take mail, call the model, run its
+//! calls, and log every step. `router` and `worker` supply the prompts and tools.
+
+mod recall;
+mod render;
+mod role;
+mod router;
+mod scheduler;
+mod session;
+mod tool;
+mod worker;
+
+use std::sync::Arc;
+
+use superagent_domain::ReplicaId;
+use superagent_domain::config::Configs;
+use superagent_hub::Hub;
+use superagent_store::Store;
+
+use crate::scheduler::Tasks;
+
+pub struct Agent {
+    store: Store,
+    configs: Configs,
+    hub: Arc<Hub>,
+    http: reqwest::Client,
+    replica: ReplicaId,
+    tasks: Tasks,
+}
+
+impl Agent {
+    pub fn new(store: Store, configs: Configs, hub: Arc<Hub>, http: reqwest::Client) -> Arc<Self> {
+        Arc::new(Self { store, configs, hub, http, replica: ReplicaId::generate(), tasks: Tasks::default() })
+    }
+}

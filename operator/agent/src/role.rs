@@ -1,0 +1,86 @@
+//! What makes a session a Router or a Worker.
+
+use superagent_domain::Problem;
+use superagent_domain::config::{Model, RouterConfig};
+use superagent_model::{Call, Tool};
+use superagent_store::{Letter, Result};
+
+use crate::session::{Session, TurnState};
+use crate::tool::ToolResult;
+
+/// What a session does next.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Next {
+    /// Call the model, with any unread mail.
+    Continue,
+    /// Call the model, and leave unread mail for later.
+    Finish,
+    /// Nothing is under way: call the model only if unread mail asks something of it.
+    Listen,
+}
+
+pub(crate) enum Flow {
+    Go,
+    /// Tell the model this before its next turn.
+    Correct(String),
+    /// The lease has been given back.
+    Released,
+}
+
+/// Mail as the model reads it.
+pub(crate) struct Rendered {
+    pub text: String,
+    pub needs_answer: bool,
+}
+
+pub(crate) trait Role: Send + Sync {
+    fn model(config: &RouterConfig) -> &Result<Model, Problem>;
+    fn tools() -> &'static [Tool];
+    fn system(config: &RouterConfig) -> String;
+
+    /// Calls of a turn run in the order of this rank, and then in the model's.
+    fn rank(call: &Call) -> u8;
+
+    fn next(&mut self, session: &Session<'_>) -> impl Future<Output = Result<Next>> + Send;
+
+    /// The role's own reason not to call a model now.
+    fn obstacle(
+        &mut self,
+        session: &Session<'_>,
+        config: &RouterConfig,
+    ) -> impl Future<Output = Result<Option<Problem>>> + Send;
+
+    /// The first message of an epoch, made from stored state alone.
+    fn opening(&mut self, session: &Session<'_>) -> impl Future<Output = Result<String>> + Send;
+
+    fn render(
+        &mut self,
+        session: &Session<'_>,
+        letters: &[Letter],
+    ) -> impl Future<Output = Result<Rendered>> + Send;
+
+    fn call(
+        &mut self,
+        session: &Session<'_>,
+        call: &Call,
+        turn: &TurnState,
+    ) -> impl Future<Output = ToolResult> + Send;
+
+    /// Runs once every call of a turn has its result.
+    fn after_turn(
+        &mut self,
+        session: &Session<'_>,
+        turn: &TurnState,
+    ) -> impl Future<Output = Result<Flow>> + Send;
+
+    /// The model cannot go on with this context. Whoever is waiting must hear of it.
+    fn give_up(&mut self, session: &Session<'_>, cause: &str) -> impl Future<Output = Result<Flow>> + Send;
+}
+
+/// A role's prompt, and the team's instructions after it.
+pub(crate) fn with_instructions(prompt: &str, instructions: &str) -> String {
+    match instructions.trim() {
+        "" => prompt.to_owned(),
+        instructions => format!("{prompt}\n# The team's instructions\n\n{instructions}\n"),
+    }
+}

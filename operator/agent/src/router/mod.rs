@@ -1,0 +1,184 @@
+//! The Router: it decides a batch of triggers, and its turn ends when each has a disposition.
+
+mod tools;
+
+use superagent_domain::config::{Model, RouterConfig};
+use superagent_domain::routing::Disposition;
+use superagent_domain::text::line;
+use superagent_domain::{Outbound, Problem, TriggerId};
+use superagent_model::{Call, Tool};
+use superagent_store::{Earlier, Letter, Mail, Result, Trigger};
+
+use crate::render::{self, Budget};
+use crate::role::{Flow, Next, Rendered, Role, with_instructions};
+use crate::session::{Session, TurnState};
+use crate::tool::ToolResult;
+
+const BUDGET: Budget = Budget { trigger_bytes: 2000, earlier_bytes: 400, earlier_messages: 4 };
+const LISTED_WORKERS: i64 = 30;
+const FAILED_DECISIONS: i32 = 3;
+/// Turns that may go on `recall` alone before they count as failed decisions.
+const LOOKS: u32 = 4;
+const PARKED_NOTICE: &str =
+    "I could not work out what to do with this, and have set it aside. Mention me again to retry.";
+
+#[derive(Default)]
+pub(crate) struct RouterRole {
+    /// The current turn has given some trigger a disposition.
+    decided: bool,
+    looks: u32,
+}
+
+impl Role for RouterRole {
+    fn model(config: &RouterConfig) -> &Result<Model, Problem> {
+        &config.router_model
+    }
+
+    fn tools() -> &'static [Tool] {
+        &tools::ALL
+    }
+
+    fn system(config: &RouterConfig) -> String {
+        with_instructions(include_str!("../../prompts/router.md"), &config.instructions)
+    }
+
+    /// "On it" beside a dispatch must not use up the triggers that the dispatch cites.
+    fn rank(call: &Call) -> u8 {
+        match call.name.as_str() {
+            "reply" => 1,
+            "ignore" => 2,
+            _ => 0,
+        }
+    }
+
+    /// New triggers wait until a batch is done, so that none is passed over for ever.
+    async fn next(&mut self, session: &Session<'_>) -> Result<Next> {
+        Ok(if session.store.outstanding(&session.lease).await?.is_empty() {
+            Next::Listen
+        } else {
+            Next::Finish
+        })
+    }
+
+    async fn obstacle(&mut self, _: &Session<'_>, _: &RouterConfig) -> Result<Option<Problem>> {
+        Ok(None)
+    }
+
+    async fn opening(&mut self, session: &Session<'_>) -> Result<String> {
+        let workers = session.store.live_workers(&session.lease.router, LISTED_WORKERS).await?;
+        let mut parts = vec![
+            if workers.is_empty() { "No Worker is under way." } else { "Workers under way:" }.to_owned(),
+        ];
+        parts.extend(workers.iter().map(render::worker));
+        parts.extend(batch(session, &session.store.outstanding(&session.lease).await?).await?);
+        Ok(parts.join("\n"))
+    }
+
+    async fn render(&mut self, session: &Session<'_>, letters: &[Letter]) -> Result<Rendered> {
+        let (mut parts, mut triggers) = (Vec::new(), Vec::<Trigger>::new());
+        for letter in letters {
+            match &letter.mail {
+                Mail::Notice(report) => parts.push(format!("Report: {report}")),
+                Mail::Trigger(id) if triggers.iter().all(|trigger| trigger.id != *id) => {
+                    let trigger = session.store.trigger(&session.lease.router, id).await?;
+                    triggers.extend(trigger.filter(|trigger| trigger.disposition == Disposition::Undecided));
+                }
+                _ => {}
+            }
+        }
+        parts.extend(batch(session, &triggers).await?);
+        self.looks = 0;
+        Ok(Rendered { text: parts.join("\n"), needs_answer: !triggers.is_empty() })
+    }
+
+    async fn call(&mut self, session: &Session<'_>, call: &Call, _: &TurnState) -> ToolResult {
+        let (answer, decided) = tools::call(session, call).await?;
+        self.decided |= decided;
+        Ok(answer)
+    }
+
+    async fn after_turn(&mut self, session: &Session<'_>, turn: &TurnState) -> Result<Flow> {
+        let decided = std::mem::take(&mut self.decided);
+        let mut left = session.store.outstanding(&session.lease).await?;
+        if left.is_empty() {
+            return Ok(Flow::Go);
+        }
+        if !decided && turn.calls > 0 && !turn.any_failed && self.looks < LOOKS {
+            self.looks += 1;
+        } else if !decided {
+            let parked =
+                park(session, &left, "the Router's model failed three times to decide", FAILED_DECISIONS)
+                    .await?;
+            left.retain(|trigger| !parked.contains(&trigger.id));
+        }
+        let left: Vec<&str> = left.iter().map(|trigger| trigger.id.as_str()).collect();
+        let unread = if turn.calls == 0 { "Nobody reads plain text. " } else { "" };
+        Ok(if left.is_empty() {
+            Flow::Go
+        } else {
+            Flow::Correct(format!(
+                "{unread}Still undecided: {}. Call dispatch, forward, reply or ignore for each.",
+                left.join(", ")
+            ))
+        })
+    }
+
+    async fn give_up(&mut self, session: &Session<'_>, cause: &str) -> Result<Flow> {
+        let reason = format!("the Router's model would not take it: {}", line(cause, 300));
+        park(session, &session.store.outstanding(&session.lease).await?, &reason, 1).await.map(|_| Flow::Go)
+    }
+}
+
+/// Triggers by thread, each thread with its last few messages.
+async fn batch(session: &Session<'_>, triggers: &[Trigger]) -> Result<Vec<String>> {
+    let (mut parts, mut seen) = (Vec::new(), Vec::new());
+    for id in triggers.iter().filter_map(|trigger| trigger.thread.as_ref()) {
+        if seen.contains(&id) {
+            continue;
+        }
+        seen.push(id);
+        if let Some(thread) = session.store.thread(&session.lease.router, id).await? {
+            let earlier = session.store.context(id, Earlier::Decided, BUDGET.earlier_messages).await?;
+            parts.push(render::thread(&thread, &earlier, triggers, BUDGET));
+        }
+        let of_thread = triggers.iter().filter(|trigger| trigger.thread.as_ref() == Some(id));
+        parts.extend(of_thread.map(|trigger| render::trigger(trigger, BUDGET.trigger_bytes)));
+    }
+    if !triggers.is_empty() {
+        let ids: Vec<&str> = triggers.iter().map(|trigger| trigger.id.as_str()).collect();
+        parts.push(format!("Decide: {}", ids.join(", ")));
+    }
+    Ok(parts)
+}
+
+/// Counts a failed decision against each trigger, and parks those that have had `limit`. Whoever
+/// asked is told, once for each thread.
+async fn park(
+    session: &Session<'_>,
+    triggers: &[Trigger],
+    reason: &str,
+    limit: i32,
+) -> Result<Vec<TriggerId>> {
+    let mut tx = session.store.begin().await?;
+    let ids: Vec<TriggerId> = triggers.iter().map(|trigger| trigger.id.clone()).collect();
+    let (triggers, threads) = tx.lock_triggers(&session.lease.router, &ids).await?;
+    let mut parked = Vec::new();
+    for trigger in triggers.iter().filter(|trigger| trigger.disposition == Disposition::Undecided) {
+        if tx.count_failure(&trigger.id).await? >= limit {
+            tracing::warn!(trigger = %trigger.id, reason, "parking a trigger");
+            parked.push(trigger);
+        }
+    }
+    tx.dispose(&parked, Disposition::Parked, reason).await?;
+    for thread in &threads {
+        let asked = |trigger: &&Trigger| {
+            trigger.thread.as_ref() == Some(&thread.id) && trigger.event.is_from_a_person()
+        };
+        if parked.iter().any(asked) {
+            tx.enqueue(&thread.origin, None, &Outbound::comment(&thread.key, PARKED_NOTICE.into())).await?;
+        }
+    }
+    tx.lock_session(&session.lease).await?;
+    tx.commit().await?;
+    Ok(parked.into_iter().map(|trigger| trigger.id.clone()).collect())
+}

@@ -1,0 +1,243 @@
+//! The Router's tools. Authority comes from the authors of the triggers that a call cites, never from its words.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde_json::json;
+use superagent_domain::authority::{intersect, may_steer};
+use superagent_domain::routing::Disposition;
+use superagent_domain::text::line;
+use superagent_domain::{Outbound, Phase, ThreadId, TriggerId, WorkerId};
+use superagent_model::{Call, Tool};
+use superagent_store::{NewWorker, Thread, Trigger, Tx, Worker};
+
+use crate::recall;
+use crate::session::Session;
+use crate::tool::{Answer, ToolError, ToolResult, arguments, message, refused, tool, unknown_tool};
+
+/// The prompt asks for about 100. Chinese has no spaces, so characters are bounded too.
+const REPLY_WORDS: usize = 150;
+const REPLY_CHARS: usize = 1500;
+
+pub(super) static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
+    let (text, triggers) = (json!({"type": "string"}), json!({"type": "array", "items": {"type": "string"}}));
+    let title = json!({"type": "string", "description": "A few words."});
+    vec![
+        tool(
+            "dispatch",
+            "Start a Worker for triggers of one repository. Later events of their threads go straight to it.",
+            json!({"triggers": triggers, "title": title, "task": text}),
+            &["triggers", "title", "task"],
+        ),
+        tool(
+            "forward",
+            "Give triggers, and their threads, to an existing Worker. It resumes if it has ended.",
+            json!({"triggers": triggers, "worker": text}),
+            &["triggers", "worker"],
+        ),
+        tool(
+            "reply",
+            "Answer in a thread, which decides its triggers.",
+            json!({"thread": text, "text": text}),
+            &["thread", "text"],
+        ),
+        tool(
+            "ignore",
+            "Decide that triggers need nothing.",
+            json!({"triggers": triggers, "reason": text}),
+            &["triggers", "reason"],
+        ),
+        tool(
+            "stop",
+            "Stop a Worker, citing the triggers that ask for it.",
+            json!({"worker": text, "triggers": triggers}),
+            &["worker"],
+        ),
+        recall::definition(),
+    ]
+});
+
+#[derive(Deserialize)]
+struct Dispatch {
+    triggers: Vec<TriggerId>,
+    title: String,
+    task: String,
+}
+
+#[derive(Deserialize)]
+struct Forward {
+    triggers: Vec<TriggerId>,
+    worker: WorkerId,
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    thread: ThreadId,
+    text: String,
+}
+
+#[derive(Deserialize)]
+struct Ignore {
+    triggers: Vec<TriggerId>,
+    reason: String,
+}
+
+#[derive(Deserialize)]
+struct Stop {
+    worker: WorkerId,
+    triggers: Option<Vec<TriggerId>>,
+}
+
+/// The answer, and whether the call gave any trigger a disposition.
+pub(super) async fn call(session: &Session<'_>, call: &Call) -> Result<(Answer, bool), ToolError> {
+    let decided = match call.name.as_str() {
+        "dispatch" => dispatch(session, arguments(call)?).await,
+        "forward" => forward(session, arguments(call)?).await,
+        "reply" => reply(session, arguments(call)?).await,
+        "ignore" => ignore(session, arguments(call)?).await,
+        "stop" => return stop(session, arguments(call)?).await,
+        "recall" => return Ok((recall::call(session, None, call).await?, false)),
+        _ => Err(unknown_tool(call, &ALL)),
+    };
+    Ok((decided?, true))
+}
+
+/// The undecided triggers among those that a call cites, with their threads locked.
+struct Cited {
+    tx: Tx,
+    triggers: Vec<Trigger>,
+    threads: Vec<Thread>,
+}
+
+impl Cited {
+    async fn lock(session: &Session<'_>, ids: &[TriggerId]) -> Result<Self, ToolError> {
+        let mut tx = session.store.begin().await?;
+        let (mut triggers, mut threads) = tx.lock_triggers(&session.lease.router, ids).await?;
+        if let Some(unknown) = ids.iter().find(|id| triggers.iter().all(|trigger| trigger.id != **id)) {
+            return refused(format!("There is no trigger {unknown}."));
+        }
+        let why_none = match triggers.first() {
+            Some(first) => {
+                format!("Nothing to do: {} is already {} ({}).", first.id, first.disposition, first.reason)
+            }
+            None => "Cite at least one trigger.".into(),
+        };
+        triggers.retain(|trigger| trigger.disposition == Disposition::Undecided);
+        threads.retain(|thread| triggers.iter().any(|trigger| trigger.thread.as_ref() == Some(&thread.id)));
+        if triggers.is_empty() { refused(why_none) } else { Ok(Self { tx, triggers, threads }) }
+    }
+
+    /// A push, a merge or a build comes from anyone, and asks for nothing.
+    fn require_a_request(&self) -> Result<(), ToolError> {
+        let asked = self.triggers.iter().any(|trigger| trigger.event.kind.is_message());
+        if asked {
+            Ok(())
+        } else {
+            refused("Only a message can start or stop work, and none is cited. Ignore these.")
+        }
+    }
+
+    async fn worker(&mut self, session: &Session<'_>, id: &WorkerId) -> Result<Worker, ToolError> {
+        self.require_a_request()?;
+        let Some(worker) = self.tx.lock_worker(&session.lease.router, id).await? else {
+            return refused(format!("There is no Worker {id}."));
+        };
+        if !self.triggers.iter().all(|trigger| may_steer(&trigger.grant(), worker.grant.as_ref())) {
+            return refused(format!("{id} works on another repository, so these triggers may not steer it."));
+        }
+        Ok(worker)
+    }
+
+    async fn hand_over(mut self, worker: &Worker, disposition: Disposition) -> ToolResult {
+        let mut moved = Vec::new();
+        for thread in &self.threads {
+            moved.extend(
+                self.tx.subscribe(thread, worker, disposition).await??.iter().map(TriggerId::to_string),
+            );
+        }
+        Ok(Answer::says(format!("{} has {}.", worker.id, moved.join(", "))).with(self.tx))
+    }
+
+    async fn dispose(mut self, disposition: Disposition, reason: &str) -> ToolResult {
+        self.tx.dispose(&self.triggers.iter().collect::<Vec<_>>(), disposition, &line(reason, 300)).await?;
+        Ok(Answer::says("Done.").with(self.tx))
+    }
+}
+
+async fn dispatch(session: &Session<'_>, call: Dispatch) -> ToolResult {
+    let (title, task) = (message("title", &call.title)?, message("task", &call.task)?);
+    let mut cited = Cited::lock(session, &call.triggers).await?;
+    cited.require_a_request()?;
+    let Some(grant) = intersect(cited.triggers.iter().map(Trigger::grant)) else {
+        return refused("These triggers are from different repositories. Dispatch one Worker for each.");
+    };
+    let router = &session.lease.router;
+    let new =
+        NewWorker { router, title: &title, task: &task, grant: Some(&grant), object: None, paused: false };
+    let worker = cited.tx.create_worker(new).await?;
+    cited.hand_over(&worker, Disposition::Dispatched).await
+}
+
+async fn forward(session: &Session<'_>, call: Forward) -> ToolResult {
+    let mut cited = Cited::lock(session, &call.triggers).await?;
+    let worker = cited.worker(session, &call.worker).await?;
+    cited.hand_over(&worker, Disposition::Forwarded).await
+}
+
+async fn ignore(session: &Session<'_>, call: Ignore) -> ToolResult {
+    Cited::lock(session, &call.triggers).await?.dispose(Disposition::Ignored, &call.reason).await
+}
+
+/// The Router speaks only where it has been asked something that nobody else has taken.
+async fn reply(session: &Session<'_>, call: Reply) -> ToolResult {
+    let text = message("text", &call.text)?;
+    if text.split_whitespace().count() > REPLY_WORDS || text.chars().count() > REPLY_CHARS {
+        return refused(
+            "Too long. Keep a reply within 100 words, or dispatch a Worker to write a full answer.",
+        );
+    }
+    let asking = outstanding(session, |trigger| trigger.thread.as_ref() == Some(&call.thread)).await?;
+    if asking.is_empty() {
+        return refused("Not sent: that thread has no undecided trigger, so it needs no reply.");
+    }
+    let mut cited = Cited::lock(session, &asking).await?;
+    for thread in &cited.threads {
+        cited.tx.enqueue(&thread.origin, None, &Outbound::comment(&thread.key, text.clone())).await?;
+    }
+    cited.dispose(Disposition::Answered, "the Router replied").await
+}
+
+async fn stop(session: &Session<'_>, call: Stop) -> Result<(Answer, bool), ToolError> {
+    let named = call.triggers.filter(|named| !named.is_empty());
+    let ids = match &named {
+        Some(named) => named.clone(),
+        // With none named, everyone who is asking just now must have the right.
+        None => outstanding(session, |_| true).await?,
+    };
+    let mut cited = Cited::lock(session, &ids).await?;
+    let worker = cited.worker(session, &call.worker).await?;
+    if worker.phase.has_ended() {
+        return refused(format!("{} is already {}.", worker.id, worker.phase));
+    }
+    let asker = cited.triggers.iter().rfind(|trigger| trigger.event.kind.is_message());
+    let report = format!(
+        "Stopped at the request of {}.",
+        asker.map_or("the Router", |trigger| &trigger.event.author.login)
+    );
+    cited.tx.end_worker(&worker, Phase::Stopped, &report).await?;
+    match named {
+        Some(_) => Ok((
+            cited.dispose(Disposition::Answered, &format!("the Router stopped {}", worker.name)).await?,
+            true,
+        )),
+        None => Ok((Answer::says("Stopped.").with(cited.tx), false)),
+    }
+}
+
+async fn outstanding(
+    session: &Session<'_>,
+    wanted: impl Fn(&Trigger) -> bool,
+) -> Result<Vec<TriggerId>, ToolError> {
+    let outstanding = session.store.outstanding(&session.lease).await?;
+    Ok(outstanding.into_iter().filter(wanted).map(|trigger| trigger.id).collect())
+}

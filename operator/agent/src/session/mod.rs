@@ -1,0 +1,198 @@
+//! The session loop. Everything that it learns goes into the log first, so it may be cut off anywhere.
+
+mod context;
+mod model;
+mod turn;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use superagent_domain::config::{Model, RouterConfig};
+use superagent_domain::{JobId, Problem, Reason, WorkspaceId};
+use superagent_model::Message;
+use superagent_store::{Gate, Lease, Result, Store, Tx};
+
+use self::context::{Context, Entry};
+use self::model::Asked;
+pub(crate) use self::turn::{STILL_RUNNING, TurnState};
+use crate::Agent;
+use crate::role::{Flow, Next, Role};
+use crate::scheduler::{Bell, SWEEP};
+
+/// Letters that one message of the log takes in.
+const BATCH: i64 = 20;
+/// A change of configuration ends a hold at once. This only bounds the wait for anything else.
+const RETRY_HELD: Duration = Duration::from_secs(30);
+/// A person's message may be waiting behind it.
+const PEEK_PATIENCE: Duration = Duration::from_millis(250);
+/// A context in which the model gets fewer turns than this is not worth starting again.
+const TURNS_WORTH_A_RESTART: u32 = 3;
+/// A session that has nothing under way starts afresh past this size, so its cost does not grow with its age.
+const LISTENING_CONTEXT_TOKENS: u64 = 8_000;
+
+pub(crate) struct Session<'a> {
+    pub agent: &'a Agent,
+    pub store: &'a Store,
+    pub lease: Lease,
+    /// As of the latest write.
+    pub gate: Gate,
+    bell: &'a Bell,
+    context: Context,
+    /// Turns since the context was last thrown away because the model would not take it.
+    turns_since_restart: Option<u32>,
+}
+
+impl<'a> Session<'a> {
+    pub async fn resume(agent: &'a Agent, lease: Lease, bell: &'a Bell) -> Result<Self> {
+        let store = &agent.store;
+        let (context, gate) = (Context::replay(store.epoch(&lease).await?), store.gate(&lease).await?);
+        Ok(Self { agent, store, lease, gate, bell, context, turns_since_restart: None })
+    }
+
+    /// Returns once the lease is given back.
+    pub async fn drive<R: Role>(mut self, mut role: R) -> Result<()> {
+        loop {
+            let flow = match self.context.take_open_turn() {
+                Some(turn) => self.finish_turn(&mut role, turn).await?,
+                None => self.step(&mut role).await?,
+            };
+            match flow {
+                Flow::Go => {}
+                Flow::Correct(text) => self.log(Message::User(text), None).await?,
+                Flow::Released => return Ok(()),
+            }
+        }
+    }
+
+    /// Everything up to and including one model call.
+    async fn step<R: Role>(&mut self, role: &mut R) -> Result<Flow> {
+        let next = role.next(self).await?;
+        if next == Next::Listen && self.go_idle().await? {
+            return Ok(Flow::Released);
+        }
+        let (config, model) = match self.permit::<R>() {
+            Ok(permitted) => permitted,
+            Err(problem) => return self.hold(&problem, RETRY_HELD, 0).await,
+        };
+        if let Some(problem) = role.obstacle(self, &config).await? {
+            return self.hold(&problem, RETRY_HELD, 0).await;
+        }
+        let stale = || {
+            self.context.tokens > LISTENING_CONTEXT_TOKENS || self.context.system != Some(R::system(&config))
+        };
+        if self.context.system.is_none() || (next == Next::Listen && stale()) {
+            self.start_epoch(role, &config).await?;
+        }
+        if next != Next::Finish {
+            let needs_answer = self.gate.unread && self.take_mail(role).await?;
+            // A listener needs a reason to call, and work under way goes on only once all mail is read.
+            let ready = if next == Next::Listen { needs_answer } else { !self.gate.unread };
+            if !ready {
+                return Ok(Flow::Go);
+            }
+        }
+
+        match self.ask::<R>(&model).await? {
+            Asked::Turn(turn) => {
+                let tokens =
+                    i64::try_from(turn.usage().weighted()).unwrap_or(i64::MAX).min(i64::from(i32::MAX));
+                let entry = Entry::Message(Message::Assistant(turn));
+                self.gate = self.store.append_turn(&self.lease, &entry, tokens).await?;
+                self.context.push(self.gate.next_seq - 1, entry);
+                self.lease.failures = 0;
+                self.turns_since_restart = self.turns_since_restart.map(|turns| turns + 1);
+                Ok(Flow::Go)
+            }
+            Asked::Paused => Ok(Flow::Go),
+            Asked::Later(problem, delay) => {
+                self.hold(&problem, delay, self.lease.failures.saturating_add(1)).await
+            }
+            Asked::ContextRefused(cause) => {
+                if self.turns_since_restart.take().is_some_and(|turns| turns < TURNS_WORTH_A_RESTART) {
+                    return role.give_up(self, &cause).await;
+                }
+                self.turns_since_restart = Some(0);
+                self.start_epoch(role, &config).await.map(|()| Flow::Go)
+            }
+        }
+    }
+
+    /// Budgets and suspension are checked before every model call.
+    fn permit<R: Role>(&self) -> Result<(Arc<RouterConfig>, Model), Problem> {
+        let config = self.agent.configs.require(&self.lease.router)?;
+        if self.gate.paused {
+            return Err(Reason::Suspended.because("the Worker has suspend: true"));
+        }
+        config.may_spend(self.gate.router_tokens_today)?;
+        let model = R::model(&config).clone()?;
+        Ok((config, model))
+    }
+
+    async fn hold(&self, problem: &Problem, delay: Duration, failures: i32) -> Result<Flow> {
+        tracing::debug!(session = %self.lease.session, reason = %problem.reason, %problem, ?delay, "holding");
+        self.store.hold(&self.lease, problem, delay, failures).await.map(|()| Flow::Released)
+    }
+
+    async fn go_idle(&mut self) -> Result<bool> {
+        if !self.gate.woken {
+            let mut tx = self.store.begin().await?;
+            let idle = tx.go_idle(&self.lease).await?;
+            tx.commit().await?;
+            if idle {
+                return Ok(true);
+            }
+            self.gate = self.store.gate(&self.lease).await?;
+        }
+        Ok(false)
+    }
+
+    async fn start_epoch<R: Role>(&mut self, role: &mut R, config: &RouterConfig) -> Result<()> {
+        let (start, opening) = (Entry::Epoch { system: R::system(config) }, role.opening(self).await?);
+        let mut tx = self.store.begin().await?;
+        tx.start_epoch(&self.lease).await?;
+        let seq = tx.append(&self.lease, &start).await?.next_seq - 1;
+        self.context.push(seq, start);
+        self.log(Message::User(opening), Some(tx)).await
+    }
+
+    /// Moves a batch of mail into the log. Returns whether it asks anything of the model.
+    async fn take_mail<R: Role>(&mut self, role: &mut R) -> Result<bool> {
+        let letters = self.store.unread(&self.lease, BATCH).await?;
+        let rendered = role.render(self, &letters).await?;
+        let mut tx = self.store.begin().await?;
+        tx.mark_read(&self.lease, &letters).await?;
+        if rendered.text.is_empty() {
+            self.gate = tx.lock_session(&self.lease).await?;
+            tx.commit().await?;
+        } else {
+            self.log(Message::User(rendered.text), Some(tx)).await?;
+        }
+        Ok(rendered.needs_answer)
+    }
+
+    /// Appends a message, and commits `effects` with it.
+    async fn log(&mut self, message: Message, effects: Option<Tx>) -> Result<()> {
+        let entry = Entry::Message(message);
+        match effects {
+            Some(mut tx) => {
+                self.gate = tx.append(&self.lease, &entry).await?;
+                tx.commit().await?;
+            }
+            None => self.gate = self.store.append(&self.lease, &entry).await?,
+        }
+        self.context.push(self.gate.next_seq - 1, entry);
+        Ok(())
+    }
+
+    /// Waits for a signal, a sweep's time or `limit`, whichever comes first, and then reads the gate afresh.
+    pub async fn wait(&self, limit: Duration) -> Result<Gate> {
+        let _ = tokio::time::timeout(limit.min(SWEEP), self.bell.heard()).await;
+        self.store.gate(&self.lease).await
+    }
+
+    /// A running command's output, if its daemon answers promptly.
+    pub async fn printed_so_far(&self, workspace: &WorkspaceId, job: &JobId) -> Vec<u8> {
+        let output = tokio::time::timeout(PEEK_PATIENCE, self.agent.hub.peek(workspace, job)).await;
+        output.ok().flatten().map(|output| superagent_hub::join_output(&output)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,226 @@
+//! The tools that act on a Worker's workspace. None of them keeps a person's message waiting.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::json;
+use superagent_daemon::protocol::{Operation, WRITE_BYTES};
+use superagent_domain::JobId;
+use superagent_domain::text::{line, storable};
+use superagent_model::{Call, Tool};
+use superagent_store::{JobResult, NewJob, Worker};
+use tokio::time::Instant;
+
+use crate::render;
+use crate::scheduler::SWEEP;
+use crate::session::{STILL_RUNNING, Session, TurnState};
+use crate::tool::{Answer, ToolError, ToolResult, arguments, refused, tool};
+
+/// How long a call waits for its command before that becomes a job. Each detour costs a model call.
+const PATIENCE: Duration = Duration::from_secs(8);
+const GRACE: Duration = Duration::from_millis(100);
+const DEFAULT_TIMEOUT_SECONDS: u64 = 60 * 60;
+const LONGEST_TIMEOUT_SECONDS: u64 = 24 * 60 * 60;
+const DEFAULT_READ_LINES: u64 = 1000;
+const PATH_BYTES: usize = 4096;
+
+pub(super) fn definitions() -> [Tool; 5] {
+    let (text, integer) = (json!({"type": "string"}), json!({"type": "integer"}));
+    let timeout = json!({"type": "integer", "description": "Seconds until it is killed. Default 3600."});
+    [
+        tool(
+            "run",
+            "Run a shell command. If it takes more than a few seconds you get a job id, and the result later.",
+            json!({"command": text, "timeout": timeout}),
+            &["command"],
+        ),
+        tool("stop", "Kill a running job.", json!({"job": text}), &["job"]),
+        tool(
+            "read",
+            "Read a text file, or `lines` lines of it starting at `line`.",
+            json!({"path": text, "line": integer, "lines": integer}),
+            &["path"],
+        ),
+        tool(
+            "write",
+            "Create or replace a file.",
+            json!({"path": text, "content": text}),
+            &["path", "content"],
+        ),
+        tool(
+            "edit",
+            "Replace `old` with `new` in a file. `old` must match exactly, and only once unless `all` is true.",
+            json!({"path": text, "old": text, "new": text, "all": {"type": "boolean"}}),
+            &["path", "old", "new"],
+        ),
+    ]
+}
+
+#[derive(Deserialize)]
+struct Run {
+    command: String,
+    timeout: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Stop {
+    job: JobId,
+}
+
+#[derive(Deserialize)]
+struct Read {
+    path: String,
+    line: Option<u64>,
+    lines: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Write {
+    path: String,
+    content: String,
+}
+
+#[derive(Deserialize)]
+struct Edit {
+    path: String,
+    old: String,
+    new: String,
+    all: Option<bool>,
+}
+
+/// The operation that a call asks for, and a line that names it.
+fn operation(call: &Call) -> Result<(Operation, String), ToolError> {
+    let (bytes, summary, operation) = match call.name.as_str() {
+        "write" => {
+            let Write { path, content } = arguments(call)?;
+            (
+                path.len() + content.len(),
+                format!("write {}", line(&path, 200)),
+                Operation::Write { path, content },
+            )
+        }
+        "edit" => {
+            let Edit { path, old, new, all } = arguments(call)?;
+            let (bytes, summary) = (path.len() + old.len() + new.len(), format!("edit {}", line(&path, 200)));
+            (bytes, summary, Operation::Edit { path, old, new, all: all.unwrap_or(false) })
+        }
+        _ => {
+            let Run { command, timeout } = arguments(call)?;
+            let timeout_seconds = timeout
+                .filter(|seconds| *seconds > 0)
+                .unwrap_or(DEFAULT_TIMEOUT_SECONDS)
+                .min(LONGEST_TIMEOUT_SECONDS);
+            (command.len(), line(&command, 200), Operation::Run { command, timeout_seconds, label: None })
+        }
+    };
+    if bytes > WRITE_BYTES {
+        return refused(format!("One call may carry {WRITE_BYTES} bytes at most. Split it."));
+    }
+    Ok((operation, summary))
+}
+
+fn ended(result: &JobResult, job: &JobId) -> Answer {
+    Answer { is_error: result.failed, ..Answer::says(render::job_result(result, job)) }
+}
+
+/// `run`, `write` and `edit`. After a restart the same call finds the same job, so nothing runs twice.
+pub(super) async fn operate(
+    session: &Session<'_>,
+    worker: &Worker,
+    call: &Call,
+    turn: &TurnState,
+) -> ToolResult {
+    let (operation, summary) = operation(call)?;
+    let (store, lease) = (session.store, &session.lease);
+    let new = NewJob {
+        workspace: &worker.workspace,
+        turn_seq: turn.seq,
+        call_id: &call.id,
+        summary: &summary,
+        operation: &operation,
+    };
+    let id = store.submit_job(lease, new).await?;
+    // Waiting for a pod costs nothing, so the clock starts only when the command does.
+    let (mut gate, mut deadline) = (session.gate, None);
+    loop {
+        let now = Instant::now();
+        // Even with mail waiting, a quick operation is worth a moment: its result saves a model call.
+        let limit = if gate.woken {
+            GRACE
+        } else {
+            deadline.map_or(SWEEP, |at: Instant| at.saturating_duration_since(now))
+        };
+        let must_answer = gate.woken || gate.paused || deadline.is_some_and(|at| at <= now);
+        gate = session.wait(limit).await?;
+        let Some(job) = store.job(&lease.session, &id).await? else {
+            return refused("The job's record is gone.");
+        };
+        if let Some(result) = &job.result {
+            return Ok(ended(result, &id));
+        }
+        deadline = deadline.or(job.started.then(|| now + PATIENCE));
+        if must_answer {
+            let printed =
+                if job.started { session.printed_so_far(&worker.workspace, &id).await } else { Vec::new() };
+            let mut tx = store.begin().await?;
+            if tx.detach_job(lease, &id).await? {
+                let note = if job.started { "" } else { " It starts once your workspace is up." };
+                let text = format!(
+                    "{STILL_RUNNING} {id}; its result will come to you.{note}\n{}",
+                    render::output(&printed, &id)
+                );
+                return Ok(Answer::says(text.trim_end()).with(tx));
+            }
+        }
+    }
+}
+
+pub(super) async fn read(session: &Session<'_>, worker: &Worker, call: &Call) -> ToolResult {
+    let Read { path, line, lines } = arguments(call)?;
+    if path.len() > PATH_BYTES {
+        return refused(format!("A path may have {PATH_BYTES} bytes at most."));
+    }
+    let max_lines = lines.filter(|lines| *lines > 0).unwrap_or(DEFAULT_READ_LINES);
+    let read = Operation::Read { path, first_line: line.unwrap_or(1).max(1), max_lines };
+    let result = loop {
+        if let Ok(Some(outcome)) =
+            tokio::time::timeout(PATIENCE, session.agent.hub.read(&worker.workspace, read.clone())).await
+        {
+            break superagent_hub::job_result(outcome);
+        }
+        let gate = session.wait(SWEEP).await?;
+        if gate.woken || gate.paused {
+            return refused(
+                "Not read: your workspace is not up yet, and there is news for you. Call it again.",
+            );
+        }
+    };
+    if result.failed {
+        return refused(result.status);
+    }
+    let content = storable(&String::from_utf8_lossy(&result.output)).into_owned();
+    Ok(Answer::says(match (content.is_empty(), result.status.is_empty()) {
+        (true, _) => "[empty file]".into(),
+        (false, true) => content,
+        (false, false) => format!("{content}\n[{}]", result.status),
+    }))
+}
+
+pub(super) async fn stop(session: &Session<'_>, call: &Call) -> ToolResult {
+    let Stop { job: id } = arguments(call)?;
+    session.store.cancel_job(&session.lease, &id).await?;
+    let deadline = Instant::now() + PATIENCE;
+    let mut gate = session.gate;
+    loop {
+        let Some(job) = session.store.job(&session.lease.session, &id).await? else {
+            return refused(format!("You have no job {id}."));
+        };
+        match job.result {
+            Some(result) => return Ok(Answer { is_error: false, ..ended(&result, &id) }),
+            None if gate.woken || Instant::now() > deadline => {
+                return Ok(Answer::says("It is being stopped."));
+            }
+            None => gate = session.wait(SWEEP).await?,
+        }
+    }
+}

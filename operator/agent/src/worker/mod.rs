@@ -1,0 +1,218 @@
+//! The Worker: it does one task in its workspace, and says when it waits or has ended.
+
+mod machine;
+mod speech;
+
+use std::fmt::Write;
+use std::sync::LazyLock;
+
+use superagent_domain::authority::{branch_prefix, first_branch};
+use superagent_domain::config::{Model, RouterConfig};
+use superagent_domain::text::{head, line};
+use superagent_domain::{Phase, Problem, Reason};
+use superagent_model::{Call, Stop, Tool};
+use superagent_store::{Earlier, Error, Letter, Mail, Result, Thread, Trigger, Worker};
+
+use crate::recall;
+use crate::render::{self, Budget};
+use crate::role::{Flow, Next, Rendered, Role, with_instructions};
+use crate::session::{Session, TurnState};
+use crate::tool::{ToolResult, refused, unknown_tool};
+
+const BUDGET: Budget = Budget { trigger_bytes: 12_000, earlier_bytes: 2000, earlier_messages: 10 };
+/// After an overflow, less of everything.
+const RESTART_BUDGET: Budget = Budget { trigger_bytes: 3000, earlier_bytes: 0, earlier_messages: 0 };
+const RESTART_MESSAGES: i64 = 10;
+const WASTED_TURNS: u32 = 5;
+const LAST_WORDS_BYTES: usize = 8 * 1024;
+
+static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
+    machine::definitions().into_iter().chain(speech::definitions()).chain([recall::definition()]).collect()
+});
+
+pub(crate) struct WorkerRole {
+    /// As of the claim. Read it again for anything that events change.
+    worker: Worker,
+    wasted_turns: u32,
+}
+
+impl WorkerRole {
+    pub fn new(worker: Worker) -> Self {
+        Self { worker, wasted_turns: 0 }
+    }
+
+    async fn thread(
+        &self,
+        session: &Session<'_>,
+        thread: &Thread,
+        shown: &[Trigger],
+        budget: Budget,
+    ) -> Result<String> {
+        let earlier = Earlier::NotHandedTo(&self.worker.id);
+        let earlier = session.store.context(&thread.id, earlier, budget.earlier_messages).await?;
+        Ok(render::thread(thread, &earlier, shown, budget))
+    }
+
+    /// What a Worker needs to go on when its earlier steps no longer fit.
+    async fn recap(&self, session: &Session<'_>) -> Result<String> {
+        let store = session.store;
+        let worker = store.worker(&self.worker.router, &self.worker.id).await?.ok_or(Error::Fenced)?;
+        let read = store.read_by(&session.lease, &worker.id, RESTART_MESSAGES).await?;
+        let mut parts = vec![
+            "You have been working on this, but your earlier steps no longer fit your context. Your workspace is as you \
+             left it: look at `git status`, `git log` and `git diff`, and go on. You have already read what follows."
+                .to_owned(),
+            render::worker(&worker),
+        ];
+        for thread in store.threads_of(&worker.id).await? {
+            parts.push(self.thread(session, &thread, &read, RESTART_BUDGET).await?);
+        }
+        parts.extend(read.iter().map(|trigger| render::trigger(trigger, RESTART_BUDGET.trigger_bytes)));
+        let jobs = store.running_jobs(&worker.workspace).await?;
+        parts.extend(jobs.iter().map(|job| format!("{} is still running: {}", job.id, job.summary)));
+        Ok(parts.join("\n"))
+    }
+}
+
+impl Role for WorkerRole {
+    fn model(config: &RouterConfig) -> &Result<Model, Problem> {
+        &config.worker_model
+    }
+
+    fn tools() -> &'static [Tool] {
+        &TOOLS
+    }
+
+    fn system(config: &RouterConfig) -> String {
+        with_instructions(include_str!("../../prompts/worker.md"), &config.workers.instructions)
+    }
+
+    /// A report may end the session, so it comes last.
+    fn rank(call: &Call) -> u8 {
+        u8::from(call.name == "report")
+    }
+
+    /// A Worker goes idle only by saying so.
+    async fn next(&mut self, _: &Session<'_>) -> Result<Next> {
+        Ok(Next::Continue)
+    }
+
+    async fn obstacle(&mut self, session: &Session<'_>, config: &RouterConfig) -> Result<Option<Problem>> {
+        let (limit, max_active) = (config.budget.tokens_per_worker, config.workers.max_active);
+        if session.gate.tokens >= limit {
+            let message = format!(
+                "it has spent its {limit} tokens; raise the Router's budget.tokensPerWorker to go on"
+            );
+            return Ok(Some(Reason::WorkerBudgetExhausted.because(message)));
+        }
+        if self.worker.phase == Phase::Queued {
+            if !session.store.admit(&session.lease, &self.worker, max_active).await? {
+                return Ok(Some(
+                    Reason::AtCapacity
+                        .because(format!("waiting for its turn: workers.maxActive is {max_active}")),
+                ));
+            }
+            self.worker.phase = Phase::Running;
+        }
+        Ok(None)
+    }
+
+    async fn opening(&mut self, session: &Session<'_>) -> Result<String> {
+        let worker = &self.worker;
+        let mut opening = format!("You are {}. Your working directory is /workspace/repo", worker.id);
+        let _ = match &worker.grant {
+            Some(grant) => write!(
+                opening,
+                ", a clone of {} on your branch {}, made from the default branch. Your branches are those under {}. \
+                 Pull request N is at `git fetch origin pull/N/head`.",
+                grant.repository,
+                first_branch(&worker.id),
+                branch_prefix(&worker.id),
+            ),
+            None => {
+                write!(opening, ". It is empty: you have no repository, so give your result with `report`.")
+            }
+        };
+        let _ = write!(opening, "\n\n<task>\n{}\n</task>", worker.task.trim());
+        if session.gate.next_seq > 0 {
+            let _ = write!(opening, "\n\n{}", self.recap(session).await?);
+        }
+        Ok(opening)
+    }
+
+    async fn render(&mut self, session: &Session<'_>, letters: &[Letter]) -> Result<Rendered> {
+        let (store, router) = (session.store, &session.lease.router);
+        let mut triggers = Vec::new();
+        for letter in letters {
+            if let Mail::Trigger(id) = &letter.mail {
+                triggers.extend(store.trigger(router, id).await?);
+            }
+        }
+        let mut parts = Vec::new();
+        for letter in letters {
+            parts.extend(match &letter.mail {
+                Mail::Notice(text) => Some(format!("<notice>\n{text}\n</notice>")),
+                Mail::Trigger(id) => triggers
+                    .iter()
+                    .find(|trigger| trigger.id == *id)
+                    .map(|trigger| render::trigger(trigger, BUDGET.trigger_bytes)),
+                Mail::Thread(id) => match store.thread(router, id).await? {
+                    Some(thread) => Some(self.thread(session, &thread, &triggers, BUDGET).await?),
+                    None => None,
+                },
+                Mail::Job(id) => store.job(&self.worker.session, id).await?.and_then(|job| {
+                    let result = render::job_result(&job.result?, id);
+                    Some(format!("{id} has ended: {}\n{result}", line(&job.summary, 80)))
+                }),
+            });
+        }
+        Ok(Rendered { text: parts.join("\n"), needs_answer: true })
+    }
+
+    async fn call(&mut self, session: &Session<'_>, call: &Call, turn: &TurnState) -> ToolResult {
+        let worker = &self.worker;
+        // The model wrote later calls expecting that earlier ones had ended, and ended well.
+        match call.name.as_str() {
+            "run" | "write" | "edit" | "open_pull_request" | "comment" if turn.any_detached => refused(
+                "Not run: an earlier call of this turn is still running. Call it again when you are ready.",
+            ),
+            "open_pull_request" | "comment" if turn.any_failed => {
+                refused("Not sent: an earlier call of this turn failed.")
+            }
+            "run" | "write" | "edit" => machine::operate(session, worker, call, turn).await,
+            "read" => machine::read(session, worker, call).await,
+            "stop" => machine::stop(session, call).await,
+            "open_pull_request" => speech::open_pull_request(session, worker, call).await,
+            "comment" => speech::comment(session, worker, call).await,
+            "report" => speech::report(session, worker, call, turn).await,
+            "recall" => recall::call(session, Some(worker), call).await,
+            _ => Err(unknown_tool(call, &TOOLS)),
+        }
+    }
+
+    async fn after_turn(&mut self, session: &Session<'_>, turn: &TurnState) -> Result<Flow> {
+        self.wasted_turns = if turn.is_wasted() { self.wasted_turns + 1 } else { 0 };
+        if self.wasted_turns >= WASTED_TURNS {
+            let mut report =
+                format!("I had to stop: my model made no usable tool call in {WASTED_TURNS} turns.");
+            if !turn.text.trim().is_empty() {
+                let _ = write!(report, " It last said:\n\n{}", head(turn.text.trim(), LAST_WORDS_BYTES));
+            }
+            return speech::fail(session, &self.worker, &report).await;
+        }
+        Ok(match (turn.calls, turn.stop) {
+            (0, Stop::Truncated) => Flow::Correct("Your turn was cut off at the output limit. Think less, and call a tool.".into()),
+            (0, _) => Flow::Correct(
+                "Nobody reads plain text. Go on with a tool call, or use `report` to wait, ask, or give your result.".into(),
+            ),
+            _ => Flow::Go,
+        })
+    }
+
+    /// The provider's words may name an endpoint or an account, so they stay off the forge.
+    async fn give_up(&mut self, session: &Session<'_>, cause: &str) -> Result<Flow> {
+        tracing::warn!(worker = %self.worker.id, cause, "the model refuses a Worker's context");
+        let report = "I had to stop: my model refuses this task's context, even when it starts afresh. The operator's log has its answer.";
+        speech::fail(session, &self.worker, report).await
+    }
+}

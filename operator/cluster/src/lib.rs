@@ -1,0 +1,158 @@
+//! The operator's side of Kubernetes: the configuration cache, and one reconciler for each kind.
+
+mod cache;
+mod configure;
+mod executor;
+mod password;
+mod pod_identity;
+mod queue;
+mod resolve;
+mod router;
+mod status;
+mod subscription;
+mod worker;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube::ResourceExt;
+use kube::runtime::events::Recorder;
+use kube::runtime::watcher;
+use superagent_crds::{Executor, Router, ThreadSubscription, USE_LABEL, WORKER_LABEL, Worker};
+use superagent_domain::config::Configs;
+use superagent_store::{Signal, Store};
+
+use crate::cache::{Cache, Key};
+pub use crate::password::ensure_password;
+pub use crate::pod_identity::PodIdentity;
+use crate::queue::Queue;
+pub use crate::resolve::resolve;
+pub use kube::Client;
+
+const MANAGER: &str = "superagent";
+const SWEEP: Duration = Duration::from_secs(1);
+
+type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("Kubernetes: {0}")]
+    Kubernetes(#[from] kube::Error),
+    #[error(transparent)]
+    Store(#[from] superagent_store::Error),
+    #[error("building an object: {0}")]
+    Encode(#[from] serde_json::Error),
+}
+
+/// What the installation sets for every Worker's pod.
+#[derive(Clone, Debug)]
+pub struct Platform {
+    /// Where pods reach the operator.
+    pub url: String,
+    /// An image that has `superagent-daemon`.
+    pub daemon_image: String,
+    pub worker_image: String,
+}
+
+pub struct Cluster {
+    client: Client,
+    store: Store,
+    configs: Configs,
+    platform: Platform,
+    recorder: Recorder,
+    routers: Cache<Router>,
+    secrets: Cache<Secret>,
+    workers: Cache<Worker>,
+    pods: Cache<Pod>,
+    subscriptions: Cache<ThreadSubscription>,
+    executors: Cache<Executor>,
+    router_queue: Queue,
+    worker_queue: Queue,
+    subscription_queue: Queue,
+    status_writes: status::Writes,
+}
+
+impl Cluster {
+    pub fn new(client: Client, store: Store, configs: Configs, platform: Platform) -> Arc<Self> {
+        let all = watcher::Config::default;
+        Arc::new(Self {
+            recorder: Recorder::new(client.clone(), MANAGER.into()),
+            routers: Cache::new(&client, all()),
+            secrets: Cache::new(&client, all().labels(&format!("{USE_LABEL}=true"))),
+            workers: Cache::new(&client, all()),
+            pods: Cache::new(&client, all().labels(WORKER_LABEL)),
+            subscriptions: Cache::new(&client, all()),
+            executors: Cache::new(&client, all()),
+            router_queue: Queue::default(),
+            worker_queue: Queue::default(),
+            subscription_queue: Queue::default(),
+            status_writes: status::Writes::default(),
+            client,
+            store,
+            configs,
+            platform,
+        })
+    }
+
+    /// Keeps objects and rows in step, for ever. Start it once the configuration has loaded.
+    pub async fn reconcile(&self) {
+        let executor_queue = Queue::default();
+        let watches = async {
+            tokio::join!(
+                self.workers.follow(|key, _| self.worker_queue.add(key)),
+                self.pods.follow(|key, pod| {
+                    if let Some(worker) = pod.labels().get(WORKER_LABEL) {
+                        self.worker_queue.add(Key { name: worker.clone(), ..key });
+                    }
+                }),
+                self.subscriptions.follow(|key, _| self.subscription_queue.add(key)),
+                self.executors.follow(|key, _| executor_queue.add(key)),
+            )
+        };
+        let reconcilers = async {
+            tokio::join!(self.workers.loaded(), self.pods.loaded(), self.subscriptions.loaded());
+            tokio::join!(
+                self.follow_rows(),
+                self.router_queue.run("Router", |key| self.reconcile_router(key)),
+                self.worker_queue.run("Worker", |key| self.reconcile_worker(key)),
+                self.subscription_queue.run("ThreadSubscription", |key| self.reconcile_subscription(key)),
+                executor_queue.run("Executor", |key| self.reconcile_executor(key)),
+            )
+        };
+        tokio::join!(watches, reconcilers);
+    }
+
+    /// Queues the objects whose rows have changed. The first pass takes every row, since objects may
+    /// have been deleted while nothing watched.
+    async fn follow_rows(&self) {
+        let mut signals = self.store.signals().listen();
+        let mut all = true;
+        loop {
+            let changed = async {
+                self.store
+                    .changed_workers(all)
+                    .await?
+                    .into_iter()
+                    .for_each(|key| self.worker_queue.add(key.into()));
+                let subscriptions = self.store.changed_subscriptions(all).await?;
+                subscriptions.into_iter().for_each(|key| self.subscription_queue.add(key.into()));
+                Ok::<_, Error>(())
+            };
+            // A failed call may have cleared marks whose names never arrived.
+            all = changed
+                .await
+                .inspect_err(|error| tracing::warn!(%error, "looking for changed rows"))
+                .is_err();
+            signals.wait(&Signal::Objects, SWEEP).await;
+        }
+    }
+}
+
+/// Treats an answer with this HTTP status as "nothing to do".
+fn unless<T>(code: u16, result: kube::Result<T>) -> kube::Result<Option<T>> {
+    match result {
+        Err(kube::Error::Api(status)) if status.code == code => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,250 @@
+//! From a Router's spec and its namespace's Secrets to the configuration that everything else reads. Pure.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::Secret as SecretObject;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use kube::ResourceExt;
+use superagent_crds::{self as crds, USE_LABEL};
+use superagent_domain::authority::Allow;
+use superagent_domain::config::{Budget, Connection, ForgeKind, Model, Proactivity, Protocol};
+use superagent_domain::config::{RouterConfig, Secret, Source, Workers};
+use superagent_domain::{Filter, Problem, Reason, RouterId};
+use url::Url;
+
+const GITHUB_API: &str = "https://api.github.com";
+const MAX_ACTIVE: u32 = 20;
+const IDLE_AFTER: Duration = Duration::from_secs(10 * 60);
+const EVENTS_PER_SECOND: u32 = 100;
+const BUDGET: Budget = Budget { tokens_per_day: 50_000_000, tokens_per_worker: 5_000_000 };
+
+/// Finds a Secret of the Router's namespace by name.
+type Secrets<'a> = &'a dyn Fn(&str) -> Option<Arc<SecretObject>>;
+
+pub fn resolve(id: RouterId, router: &crds::Router, secrets: Secrets<'_>) -> RouterConfig {
+    let spec = &router.spec;
+    let model_for = |role: &str, own: &Option<crds::Model>| match own {
+        Some(own) => model(role, own, secrets),
+        None => model("default", &spec.models.default, secrets),
+    };
+    let budget = spec.budget.clone().unwrap_or_default();
+    RouterConfig {
+        id,
+        namespace: router.namespace().unwrap_or_default(),
+        name: router.name_any(),
+        generation: router.metadata.generation.unwrap_or_default(),
+        router_model: model_for("router", &spec.models.router),
+        worker_model: model_for("worker", &spec.models.worker),
+        instructions: spec.instructions.clone().unwrap_or_default(),
+        proactivity: match spec.proactivity {
+            Some(crds::Proactivity::Never) => Proactivity::Never,
+            Some(crds::Proactivity::Observe) | None => Proactivity::Observe,
+        },
+        sources: spec.sources.iter().filter_map(|spec| source(spec, secrets)).collect(),
+        workers: workers(spec.workers.clone().unwrap_or_default()),
+        budget: Budget {
+            tokens_per_day: budget.tokens_per_day.unwrap_or(BUDGET.tokens_per_day),
+            tokens_per_worker: budget.tokens_per_worker.unwrap_or(BUDGET.tokens_per_worker),
+        },
+        suspended: spec.suspend.unwrap_or(false),
+    }
+}
+
+fn model(role: &str, spec: &crds::Model, secrets: Secrets<'_>) -> Result<Model, Problem> {
+    let field = format!("models.{role}");
+    let key =
+        |key: &crds::SecretKeyRef| secret(&format!("{field}.apiKeySecretRef"), &key.name, &key.key, secrets);
+    Ok(Model {
+        protocol: match spec.protocol {
+            Some(crds::Protocol::AnthropicMessages) => Protocol::AnthropicMessages,
+            Some(crds::Protocol::ChatCompletions) | None => Protocol::ChatCompletions,
+        },
+        base_url: url(&format!("{field}.baseURL"), &spec.base_url)?,
+        name: spec.model.trim().to_owned(),
+        api_key: spec.api_key_secret_ref.as_ref().map(key).transpose()?,
+        max_output_tokens: spec.max_output_tokens.map(i32::unsigned_abs),
+        extra_body: spec.extra_body.clone().unwrap_or_default(),
+        anthropic_version: spec.anthropic_version.clone(),
+    })
+}
+
+/// None only for a source without a kind, which the schema refuses.
+fn source(spec: &crds::Source, secrets: Secrets<'_>) -> Option<Source> {
+    let github = spec.github.as_ref().map(|forge| (ForgeKind::GitHub, forge));
+    let (kind, forge) = github.or(spec.gitea.as_ref().map(|forge| (ForgeKind::Gitea, forge)))?;
+    let field = format!("source {}", spec.name);
+    let secret = |key: &str| secret(&field, &forge.connection.secret_ref.name, key, secrets);
+    let connection = || {
+        let api_url =
+            url(&format!("{field}: apiURL"), forge.connection.api_url.as_deref().unwrap_or(GITHUB_API))?;
+        Ok(Connection { forge: kind, api_url, token: secret("token")? })
+    };
+    let (mut repositories, mut unreadable) = (BTreeSet::new(), None);
+    for given in &forge.repositories {
+        match given.parse() {
+            Ok(repository) => drop(repositories.insert(repository)),
+            Err(error) => {
+                unreadable = Some(Reason::InvalidSpec.because(format!("{field}: repositories: {error}")))
+            }
+        }
+    }
+    let filter =
+        spec.filter.as_deref().filter(|filter| !filter.trim().is_empty()).map(Filter::compile).transpose();
+    let allow = spec.allow.clone().unwrap_or_default();
+    Some(Source {
+        name: spec.name.clone(),
+        forge: kind,
+        webhook_secret: secret("webhookSecret"),
+        connection: unreadable.map_or_else(connection, Err),
+        repositories,
+        allow: Allow {
+            writers: allow.writers.unwrap_or(allow.users.is_none()),
+            users: allow
+                .users
+                .iter()
+                .flatten()
+                .map(|user| user.trim().trim_start_matches('@').to_owned())
+                .collect(),
+        },
+        filter: filter.map_err(|error| {
+            Reason::InvalidFilter.because(format!("{field}: the filter is invalid: {error}"))
+        }),
+        events_per_second: spec.events_per_second.map_or(EVENTS_PER_SECOND, i32::unsigned_abs),
+    })
+}
+
+fn workers(spec: crds::Workers) -> Workers {
+    let amounts = |given: Option<BTreeMap<String, Quantity>>| -> BTreeMap<String, String> {
+        given.into_iter().flatten().map(|(name, amount)| (name, amount.0)).collect()
+    };
+    let (requests, limits) = match spec.resources {
+        Some(resources) => (amounts(resources.requests), amounts(resources.limits)),
+        None => (
+            [("cpu".into(), "100m".into()), ("memory".into(), "256Mi".into())].into(),
+            [("memory".into(), "4Gi".into())].into(),
+        ),
+    };
+    let storage = spec.storage.unwrap_or_default();
+    Workers {
+        instructions: spec.instructions.unwrap_or_default(),
+        max_active: spec.max_active.map_or(MAX_ACTIVE, i32::unsigned_abs),
+        // The schema has checked its form, so the only failure left is a span too long to count.
+        idle_after: spec
+            .idle_after
+            .map_or(IDLE_AFTER, |span| humantime::parse_duration(&span).unwrap_or(Duration::MAX)),
+        image: spec.image.map(|image| image.trim().to_owned()),
+        requests,
+        limits,
+        storage_size: storage.size.map_or_else(|| "10Gi".into(), |size| size.0),
+        storage_class: storage.storage_class_name,
+        pod_template: spec.pod_template_ref.map(|template| template.name),
+    }
+}
+
+fn url(field: &str, given: &str) -> Result<Url, Problem> {
+    let invalid = |cause: &dyn std::fmt::Display| {
+        Reason::InvalidSpec.because(format!("{field} is not usable: {cause}"))
+    };
+    let url = Url::parse(given).map_err(|error| invalid(&error))?;
+    if url.password().is_some() || !url.username().is_empty() {
+        return Err(invalid(&"it holds credentials, which belong in a Secret"));
+    }
+    Ok(url)
+}
+
+fn secret(field: &str, name: &str, key: &str, secrets: Secrets<'_>) -> Result<Secret, Problem> {
+    let usable =
+        |secret: &Arc<SecretObject>| secret.labels().get(USE_LABEL).is_some_and(|value| value == "true");
+    let secret = secrets(name).filter(usable).ok_or_else(|| {
+        Reason::SecretNotFound
+            .because(format!("{field}: Secret {name} does not exist, or lacks the label {USE_LABEL}=true"))
+    })?;
+    let unusable = |cause: &str| {
+        Reason::SecretKeyMissing.because(format!("{field}: key {key} of Secret {name} {cause}"))
+    };
+    let bytes = secret.data.as_ref().and_then(|data| data.get(key)).ok_or_else(|| unusable("is missing"))?;
+    // Files and `echo` add a newline, and Windows editors a byte-order mark.
+    match str::from_utf8(&bytes.0).map(|text| text.trim_start_matches('\u{feff}').trim()) {
+        Ok("") => Err(unusable("is empty")),
+        Ok(text) if !text.contains(char::is_control) => Ok(Secret::new(text)),
+        _ => Err(unusable("is not one line of UTF-8 text")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn resolved(source: Value, label: &str, token: &str) -> RouterConfig {
+        let mut spec = json!({
+            "name": "code",
+            "github": {"connection": {"secretRef": {"name": "forge"}}, "repositories": ["Acme/Shop"]},
+        });
+        spec.as_object_mut().unwrap().extend(source.as_object().unwrap().clone());
+        let router = serde_json::from_value(json!({
+            "metadata": {"name": "shop", "namespace": "team"},
+            "spec": {
+                "models": {
+                    "default": {"baseURL": "http://model/v1", "model": "light"},
+                    "worker": {"baseURL": "http://model/v1", "model": "strong", "apiKeySecretRef": {"name": "llm", "key": "key"}},
+                },
+                "sources": [spec],
+            },
+        }));
+        let mut secret = SecretObject::default();
+        secret.labels_mut().insert(USE_LABEL.into(), label.into());
+        let data = [("token", token), ("webhookSecret", "hook")];
+        secret.data =
+            Some(data.map(|(key, value)| (key.into(), k8s_openapi::ByteString(value.into()))).into());
+        resolve(RouterId::generate(), &router.unwrap(), &|name| {
+            (name == "forge").then(|| Arc::new(secret.clone()))
+        })
+    }
+
+    #[test]
+    fn a_broken_part_names_its_cause_and_the_rest_works() {
+        let config = resolved(json!({"filter": "event.nope"}), "true", "\u{feff}token\r\n");
+        assert_eq!(config.router_model.unwrap().name, "light");
+        let problem = config.worker_model.unwrap_err();
+        assert!(problem.message.starts_with("models.worker.apiKeySecretRef: Secret llm does not exist"));
+        let source = &config.sources[0];
+        assert_eq!(source.filter.as_ref().unwrap_err().reason, Reason::InvalidFilter);
+        assert_eq!(source.connection.as_ref().unwrap().token.expose(), "token");
+        assert!(source.repositories.contains(&"acme/shop".parse().unwrap()));
+    }
+
+    #[test]
+    fn an_unlabelled_secret_is_not_read() {
+        let config = resolved(json!({}), "false", "token");
+        assert_eq!(config.sources[0].webhook_secret.as_ref().unwrap_err().reason, Reason::SecretNotFound);
+    }
+
+    #[test]
+    fn events_can_be_verified_while_the_token_is_missing() {
+        let config = resolved(json!({}), "true", "\n");
+        assert!(config.sources[0].webhook_secret.is_ok());
+        assert!(
+            config.sources[0]
+                .connection
+                .as_ref()
+                .unwrap_err()
+                .message
+                .ends_with("token of Secret forge is empty")
+        );
+    }
+
+    #[test]
+    fn naming_users_replaces_writers_unless_both_are_asked_for() {
+        let allow = |source| resolved(source, "true", "token").sources.remove(0).allow;
+        assert!(allow(json!({})).writers);
+        assert_eq!(
+            allow(json!({"allow": {"users": ["@designer"]}})),
+            Allow { users: vec!["designer".into()], writers: false }
+        );
+        assert!(allow(json!({"allow": {"users": ["designer"], "writers": true}})).writers);
+    }
+}

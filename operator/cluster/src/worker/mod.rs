@@ -1,0 +1,144 @@
+//! Workers: objects for the rows that Routers make, rows for the objects that people apply, and pods for both.
+
+mod pod;
+mod status;
+mod workspace;
+
+use std::time::Duration;
+
+use kube::api::PostParams;
+use kube::{Resource, ResourceExt};
+use superagent_crds::{ID_LABEL, NameRef, Worker, WorkerSpec};
+use superagent_domain::authority::Grant;
+use superagent_domain::config::RouterConfig;
+use superagent_domain::{Phase, Problem, Reason, Repository};
+use superagent_store::{NewWorker, Worker as Row};
+
+use crate::cache::Key;
+use crate::queue::Again;
+use crate::status::COALESCE;
+use crate::{Cluster, Result, unless};
+
+const AT_ONCE: Again = Some(Duration::ZERO);
+
+impl Cluster {
+    pub(crate) async fn reconcile_worker(&self, key: Key) -> Result<Again> {
+        let Some(row) = self.store.worker_named(&key.namespace, &key.name).await? else {
+            return self.start_applied(&key).await;
+        };
+        let Some(uid) = &row.object_uid else { return self.make_worker_object(&key, &row).await };
+        if self.workers.has_lost(&key, uid).await? {
+            // The garbage collector would get to the pod, but later, and not at all after an orphaning delete.
+            self.delete_pod(&key.beside(&row.workspace_name)).await?;
+            self.store.delete_worker(&row).await?;
+            return Ok(AT_ONCE);
+        }
+        // When the cache lags, its next event brings another pass.
+        let Some(object) = self.workers.get(&key).filter(|object| object.uid() == row.object_uid) else {
+            return Ok(None);
+        };
+        let suspend = object.spec.suspend.unwrap_or(false);
+        if suspend != row.paused {
+            self.store.pause(&row, suspend).await?;
+            return Ok(AT_ONCE);
+        }
+
+        let config = self.configs.require(&row.router);
+        let workspace = self.reconcile_workspace(&object, &row, config.as_deref().ok()).await?;
+        let status = status::of(&object, &row, config.as_deref(), &workspace);
+        let coalesced = self.write_status(&*object, &status, |status| &status.conditions).await?;
+        // Tokens and holds change with every step, and are not announced.
+        let busy = (row.phase == Phase::Running).then_some(COALESCE);
+        Ok([coalesced, busy, workspace.again].into_iter().flatten().min())
+    }
+
+    async fn make_worker_object(&self, key: &Key, row: &Row) -> Result<Again> {
+        let Some(router) =
+            self.configs.get(&row.router).and_then(|config| self.routers.get(&key.beside(&config.name)))
+        else {
+            // Its Router was deleted, which would have taken the object along.
+            self.store.delete_worker(row).await?;
+            return Ok(None);
+        };
+        let spec = WorkerSpec {
+            router_ref: NameRef { name: router.name_any() },
+            task: row.task.clone(),
+            repository: row.grant.as_ref().map(|grant| grant.repository.to_string()),
+            suspend: None,
+        };
+        let mut object = Worker::new(&key.name, spec);
+        object.labels_mut().insert(ID_LABEL.into(), row.id.to_string());
+        object.owner_references_mut().extend(router.owner_ref(&()));
+        let api = self.workers.api(&key.namespace);
+        let made = match unless(409, api.create(&PostParams::default(), &object).await)? {
+            Some(made) => made,
+            None => api.get(&key.name).await?,
+        };
+        if made.labels().get(ID_LABEL) == object.labels().get(ID_LABEL) {
+            self.store.record_worker_object(&row.id, &made.uid().unwrap_or_default()).await?;
+        } else {
+            // A person's Worker has the name. This one's triggers go back to the Router.
+            self.store.delete_worker(row).await?;
+        }
+        Ok(AT_ONCE)
+    }
+
+    async fn start_applied(&self, key: &Key) -> Result<Again> {
+        let Some(object) =
+            self.workers.get(key).filter(|object| object.metadata.deletion_timestamp.is_none())
+        else {
+            return Ok(None);
+        };
+        let uid = object.uid().unwrap_or_default();
+        if self.store.knows_worker_object(&uid).await? {
+            return Ok(None);
+        }
+        let router = &object.spec.router_ref.name;
+        let checked = if object.status.as_ref().is_some_and(|status| status.id.is_some()) {
+            Err(Reason::HistoryMissing.because("it has run before, but the database has no record of it; delete it and apply it again to start anew"))
+        } else {
+            let config = self.configs.named(&key.namespace, router);
+            let config = config.ok_or_else(|| {
+                Reason::RouterNotFound.because(format!("there is no Router {router} in this namespace"))
+            });
+            config.and_then(|config| Ok((grant(&config, object.spec.repository.as_deref())?, config)))
+        };
+        let (grant, config) = match checked {
+            Ok(checked) => checked,
+            Err(problem) => {
+                let status = status::unstarted(&object, &problem);
+                return self.write_status(&*object, &status, |status| &status.conditions).await;
+            }
+        };
+        let mut tx = self.store.begin().await?;
+        tx.create_worker(NewWorker {
+            router: &config.id,
+            title: object.spec.task.trim().lines().next().unwrap_or_default(),
+            task: &object.spec.task,
+            grant: grant.as_ref(),
+            object: Some((&key.name, &uid)),
+            paused: object.spec.suspend.unwrap_or(false),
+        })
+        .await?;
+        tx.commit().await?;
+        Ok(None)
+    }
+}
+
+/// An applied Worker gets the repository that it names, or its Router's only one.
+fn grant(config: &RouterConfig, named: Option<&str>) -> Result<Option<Grant>, Problem> {
+    let mut listed = config.sources.iter().flat_map(|source| {
+        source
+            .repositories
+            .iter()
+            .map(|repository| Grant { source: source.name.clone(), repository: repository.clone() })
+    });
+    let Some(named) = named else {
+        return Ok(listed.next().filter(|_| listed.next().is_none()));
+    };
+    let named: Repository =
+        named.parse().map_err(|error| Reason::InvalidSpec.because(format!("repository: {error}")))?;
+    let unlisted =
+        || Reason::NotPermitted.because(format!("no source of Router {} lists {named}", config.name));
+    listed.find(|grant| grant.repository == named).map(Some).ok_or_else(unlisted)
+}

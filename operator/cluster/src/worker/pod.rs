@@ -1,0 +1,155 @@
+//! A Worker's pod and volume claim, and what a pod's status means. Pure.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, PodSpec};
+use kube::{Resource, ResourceExt};
+use serde_json::{Value, json};
+use superagent_crds::{ID_LABEL, WORKER_LABEL, Worker};
+use superagent_domain::config::Workers;
+use superagent_domain::{Problem, Reason};
+use superagent_store::Worker as Row;
+
+use crate::Platform;
+use crate::pod_identity::AUDIENCE;
+
+const SETTINGS_ANNOTATION: &str = "superagent.dev/settings";
+const USER: u32 = 1000;
+
+fn labels(row: &Row) -> Value {
+    json!({
+        WORKER_LABEL: row.name,
+        ID_LABEL: row.workspace,
+        "app.kubernetes.io/name": "superagent-worker",
+        "app.kubernetes.io/managed-by": "superagent",
+    })
+}
+
+/// It has no owner, so that unpushed work outlives a deleted Worker.
+pub(super) fn claim(row: &Row, workers: &Workers) -> serde_json::Result<PersistentVolumeClaim> {
+    serde_json::from_value(json!({
+        "metadata": {"name": row.workspace_name, "labels": labels(row)},
+        "spec": {
+            "accessModes": ["ReadWriteOnce"],
+            "storageClassName": workers.storage_class,
+            "resources": {"requests": {"storage": workers.storage_size}},
+        },
+    }))
+}
+
+/// Meets the restricted Pod Security level, and holds no credential but a token that only the hub accepts.
+pub(super) fn build(
+    object: &Worker,
+    row: &Row,
+    workers: &Workers,
+    platform: &Platform,
+    template: PodSpec,
+) -> serde_json::Result<Pod> {
+    let security = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+    let resources = json!({"requests": workers.requests, "limits": workers.limits});
+    let spec = json!({
+        "automountServiceAccountToken": false,
+        "enableServiceLinks": false,
+        "terminationGracePeriodSeconds": 5,
+        "securityContext": {
+            "runAsNonRoot": true,
+            "runAsUser": USER,
+            "runAsGroup": USER,
+            "fsGroup": USER,
+            "fsGroupChangePolicy": "OnRootMismatch",
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "initContainers": [{
+            "name": "install",
+            "image": platform.daemon_image,
+            "command": ["/usr/local/bin/superagent-daemon", "install", "/superagent/bin"],
+            "securityContext": security,
+            "resources": resources,
+            "volumeMounts": [{"name": "daemon", "mountPath": "/superagent/bin"}],
+        }],
+        "containers": [{
+            "name": "worker",
+            "image": workers.image.as_ref().unwrap_or(&platform.worker_image),
+            "command": [
+                "/superagent/bin/superagent-daemon", "pod",
+                "--url", platform.url,
+                "--token-file", "/superagent/identity/token",
+                "--workspace", "/workspace",
+            ],
+            "securityContext": security,
+            "resources": resources,
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+            "volumeMounts": [
+                {"name": "daemon", "mountPath": "/superagent/bin", "readOnly": true},
+                {"name": "identity", "mountPath": "/superagent/identity", "readOnly": true},
+                {"name": "workspace", "mountPath": "/workspace"},
+            ],
+        }],
+        "volumes": [
+            {"name": "daemon", "emptyDir": {}},
+            {"name": "identity", "projected": {"sources": [
+                {"serviceAccountToken": {"audience": AUDIENCE, "expirationSeconds": 600, "path": "token"}},
+            ]}},
+            {"name": "workspace", "persistentVolumeClaim": {"claimName": row.workspace_name}},
+        ],
+        "nodeSelector": template.node_selector,
+        "affinity": template.affinity,
+        "tolerations": template.tolerations,
+        "topologySpreadConstraints": template.topology_spread_constraints,
+        "priorityClassName": template.priority_class_name,
+        "runtimeClassName": template.runtime_class_name,
+        "imagePullSecrets": template.image_pull_secrets,
+    });
+    let mut settings = DefaultHasher::new();
+    spec.to_string().hash(&mut settings);
+    let mut owner = object.controller_owner_ref(&());
+    // Blocking an owner's deletion takes a right that the operator has no other use for.
+    owner.iter_mut().for_each(|owner| owner.block_owner_deletion = None);
+    serde_json::from_value(json!({
+        "metadata": {
+            "name": row.workspace_name,
+            "labels": labels(row),
+            "annotations": {
+                SETTINGS_ANNOTATION: format!("{:x}", settings.finish()),
+                "kubectl.kubernetes.io/default-container": "worker",
+            },
+            "ownerReferences": Vec::from_iter(owner),
+        },
+        "spec": spec,
+    }))
+}
+
+/// A digest of what the pod was built from.
+pub(super) fn settings(pod: &Pod) -> Option<&String> {
+    pod.annotations().get(SETTINGS_ANNOTATION)
+}
+
+/// Evicted, or its node shut down: the kubelet will not restart it.
+pub(super) fn has_ended(pod: &Pod) -> bool {
+    matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Failed" | "Succeeded"))
+}
+
+pub(super) fn is_stuck(pod: &Pod) -> bool {
+    problem(pod).is_some_and(|problem| problem.reason == Reason::PodNotRunning)
+}
+
+pub(super) fn problem(pod: &Pod) -> Option<Problem> {
+    let status = pod.status.clone().unwrap_or_default();
+    let containers = || status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
+    if containers().any(|container| container.name == "worker" && container.ready) {
+        return None;
+    }
+    let waiting = containers().filter_map(|container| container.state.as_ref()?.waiting.as_ref());
+    let unscheduled =
+        status.conditions.iter().flatten().filter(|c| c.type_ == "PodScheduled" && c.status == "False");
+    let mut causes = (waiting.map(|waiting| (&waiting.reason, &waiting.message)))
+        .chain(unscheduled.map(|condition| (&condition.reason, &condition.message)))
+        .filter_map(|(reason, message)| Some((reason.as_deref()?, message.as_deref().unwrap_or_default())))
+        .filter(|(reason, _)| !matches!(*reason, "PodInitializing" | "ContainerCreating"));
+    Some(match causes.next() {
+        Some((_, message)) if message.contains("unbound immediate PersistentVolumeClaims") => Reason::PodStarting
+            .because("its volume is not bound yet; if this lasts, check workers.storage and the cluster's StorageClass"),
+        Some((reason, message)) => Reason::PodNotRunning.because(format!("its pod cannot run: {reason}: {message}")),
+        None => Reason::PodStarting.because("its pod is starting"),
+    })
+}

@@ -1,0 +1,118 @@
+//! Gives a Worker a pod while it needs one. Its volume stays.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, PodTemplate};
+use kube::api::{DeleteParams, PostParams};
+use kube::{Api, ResourceExt};
+use superagent_crds::Worker;
+use superagent_domain::config::RouterConfig;
+use superagent_domain::{Problem, Reason};
+use superagent_store::Worker as Row;
+
+use super::pod;
+use crate::cache::Key;
+use crate::queue::Again;
+use crate::{Cluster, Error, Result, unless};
+
+const RETRY_REFUSED: Duration = Duration::from_secs(5);
+
+pub(super) struct Workspace {
+    pub has_pod: bool,
+    /// Why a pod that is needed cannot run commands.
+    pub problem: Option<Problem>,
+    pub again: Again,
+}
+
+impl Cluster {
+    pub(super) async fn reconcile_workspace(
+        &self,
+        object: &Worker,
+        row: &Row,
+        config: Option<&RouterConfig>,
+    ) -> Result<Workspace> {
+        let key = Key::of(object).beside(&row.workspace_name);
+        let pod = self.pods.get(&key).filter(|pod| {
+            pod.owner_references().iter().any(|owner| Some(&owner.uid) == row.object_uid.as_ref())
+        });
+        let idle_after = config.map_or(Duration::ZERO, |config| config.workers.idle_after);
+        let time_left = row.idle_for.filter(|_| !row.has_jobs).map(|idle| idle_after.saturating_sub(idle));
+        let needed = time_left != Some(Duration::ZERO);
+
+        let Some(pod) = pod else {
+            // An idle Worker keeps a pod that it has, and gets no new one.
+            let Some(config) = config.filter(|_| time_left.is_none()) else {
+                return Ok(Workspace { has_pod: false, problem: None, again: None });
+            };
+            let refusal = refusal(self.create_pod(&key, object, row, config).await)?.err();
+            return Ok(Workspace {
+                has_pod: refusal.is_none(),
+                again: refusal.is_some().then_some(RETRY_REFUSED),
+                problem: refusal.or(Some(Reason::PodStarting.because("its pod is starting"))),
+            });
+        };
+
+        let mut discard = !needed || pod::has_ended(&pod);
+        if let Some(config) = config.filter(|_| !discard && pod::is_stuck(&pod)) {
+            // A pod that never started is replaced once the Router's settings for it change.
+            let wanted = refusal(self.wanted_pod(&key, object, row, config).await)?;
+            discard = wanted.is_ok_and(|wanted| pod::settings(&wanted) != pod::settings(&pod));
+        }
+        let going = discard || pod.metadata.deletion_timestamp.is_some();
+        let speaker = pod.uid().filter(|_| !going);
+        if row.pod_uid != speaker {
+            self.store.assign_pod(&row.workspace, speaker.as_deref()).await?;
+        }
+        if discard && pod.metadata.deletion_timestamp.is_none() {
+            self.delete_pod(&key).await?;
+        }
+        let problem = if going {
+            Some(Reason::PodStarting.because("its pod is being replaced"))
+        } else {
+            pod::problem(&pod)
+        };
+        Ok(Workspace {
+            has_pod: !going,
+            problem: problem.filter(|_| time_left.is_none()),
+            again: time_left.filter(|_| needed),
+        })
+    }
+
+    async fn create_pod(&self, key: &Key, object: &Worker, row: &Row, config: &RouterConfig) -> Result<()> {
+        let pod = self.wanted_pod(key, object, row, config).await?;
+        let claims: Api<PersistentVolumeClaim> = Api::namespaced(self.client.clone(), &key.namespace);
+        if claims.get_opt(&key.name).await?.is_none() {
+            unless(409, claims.create(&PostParams::default(), &pod::claim(row, &config.workers)?).await)?;
+        }
+        if let Some(made) =
+            unless(409, self.pods.api(&key.namespace).create(&PostParams::default(), &pod).await)?
+        {
+            self.store.assign_pod(&row.workspace, made.uid().as_deref()).await?;
+        }
+        Ok(())
+    }
+
+    async fn wanted_pod(&self, key: &Key, object: &Worker, row: &Row, config: &RouterConfig) -> Result<Pod> {
+        let templates: Api<PodTemplate> = Api::namespaced(self.client.clone(), &key.namespace);
+        let template = match &config.workers.pod_template {
+            Some(name) => templates.get(name).await?.template.and_then(|template| template.spec),
+            None => None,
+        };
+        Ok(pod::build(object, row, &config.workers, &self.platform, template.unwrap_or_default())?)
+    }
+
+    pub(super) async fn delete_pod(&self, key: &Key) -> Result<()> {
+        unless(404, self.pods.api(&key.namespace).delete(&key.name, &DeleteParams::default()).await)?;
+        Ok(())
+    }
+}
+
+/// What the API server refuses (a quota, a policy, a bad quantity, a missing template) is for the user to see.
+fn refusal<T>(result: Result<T>) -> Result<Result<T, Problem>> {
+    match result {
+        Err(Error::Kubernetes(kube::Error::Api(status))) if matches!(status.code, 400 | 403 | 404 | 422) => {
+            Ok(Err(Reason::PodRefused.because(format!("its pod cannot be made: {}", status.message))))
+        }
+        other => other.map(Ok),
+    }
+}

@@ -1,0 +1,213 @@
+//! One daemon's connection. On any error it is dropped: the daemon dials again, and sends what it holds.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::ws::{Message, WebSocket};
+use futures_util::{SinkExt, StreamExt};
+use superagent_daemon::protocol::{self, FromDaemon, Operation, Outcome, Output, PING_SECONDS, ToDaemon};
+use superagent_domain::JobId;
+use superagent_store::Signal;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, interval_at};
+
+use crate::keys::Tenant;
+use crate::{Hub, outcome, set_up};
+
+const PING: Duration = Duration::from_secs(PING_SECONDS);
+
+pub(crate) enum Request {
+    /// Look at the workspace's rows again.
+    Sync,
+    Read(Operation, oneshot::Sender<Outcome>),
+    Peek(JobId, oneshot::Sender<Output>),
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Ended {
+    #[error("the connection closed")]
+    Closed,
+    #[error("the daemon fell silent")]
+    Silent,
+    #[error("a newer connection took its place")]
+    Replaced,
+    #[error("its pod no longer serves a Worker")]
+    Revoked,
+    #[error(transparent)]
+    Frame(#[from] protocol::FrameError),
+    #[error(transparent)]
+    Socket(#[from] axum::Error),
+    #[error(transparent)]
+    Store(#[from] superagent_store::Error),
+}
+
+struct Link {
+    hub: Arc<Hub>,
+    tenant: Tenant,
+    incarnation: String,
+    outgoing: mpsc::UnboundedSender<Message>,
+    /// The set-up has ended, well or badly.
+    ready: bool,
+    started: HashSet<JobId>,
+    cancelled: HashSet<JobId>,
+    reads: HashMap<String, oneshot::Sender<Outcome>>,
+    peeks: HashMap<String, oneshot::Sender<Output>>,
+}
+
+pub(crate) async fn serve(hub: Arc<Hub>, tenant: Tenant, incarnation: String, socket: WebSocket) {
+    let workspace = tenant.tenancy.workspace.clone();
+    let (sender, mut requests) = mpsc::unbounded_channel();
+    // The map holds the only sender, so replacing it ends the older link.
+    let registered = sender.downgrade();
+    hub.links.lock().insert(workspace.clone(), sender);
+
+    let (outgoing, mut queued) = mpsc::unbounded_channel();
+    let (mut sink, mut frames) = socket.split();
+    let mut link = Link {
+        hub: hub.clone(),
+        tenant,
+        incarnation,
+        outgoing,
+        ready: false,
+        started: HashSet::new(),
+        cancelled: HashSet::new(),
+        reads: HashMap::new(),
+        peeks: HashMap::new(),
+    };
+    // Writing runs beside reading, or two large frames that cross would block both sides.
+    let writing = async {
+        while let Some(message) = queued.recv().await {
+            sink.send(message).await?;
+        }
+        Err::<(), _>(Ended::Closed)
+    };
+    let reading = async {
+        link.welcome().await?;
+        let (mut pings, mut heard) = (interval_at(Instant::now() + PING, PING), Instant::now());
+        loop {
+            tokio::select! {
+                frame = frames.next() => {
+                    heard = Instant::now();
+                    if let Message::Binary(frame) = frame.ok_or(Ended::Closed)?? {
+                        link.receive(protocol::decode(&frame)?).await?;
+                    }
+                }
+                request = requests.recv() => link.serve(request.ok_or(Ended::Replaced)?).await?,
+                _ = pings.tick() => {
+                    if heard.elapsed() > PING * 3 {
+                        return Err(Ended::Silent);
+                    }
+                    let _ = link.outgoing.send(Message::Ping(Default::default()));
+                }
+            }
+        }
+    };
+    if let Err(cause) = tokio::select! { ended = reading => ended, ended = writing => ended } {
+        tracing::debug!(%workspace, %cause, "a daemon's link ended");
+    }
+    let mut links = hub.links.lock();
+    if registered.upgrade().is_some() {
+        links.remove(&workspace);
+    }
+}
+
+impl Link {
+    fn send(&self, message: &ToDaemon) -> Result<(), Ended> {
+        self.outgoing.send(Message::Binary(protocol::encode(message)?)).map_err(|_| Ended::Closed)
+    }
+
+    async fn welcome(&mut self) -> Result<(), Ended> {
+        let Tenant { tenancy, key, .. } = &self.tenant;
+        self.send(&ToDaemon::Welcome {
+            key: key.clone(),
+            env: set_up::environment(&self.hub.url, tenancy, key),
+        })?;
+        match set_up::operation(tenancy) {
+            Some(operation) => self.send(&ToDaemon::Start { id: set_up::ID.into(), fence: 0, operation }),
+            None => self.become_ready().await,
+        }
+    }
+
+    async fn become_ready(&mut self) -> Result<(), Ended> {
+        self.ready = true;
+        self.sync().await?;
+        self.hub.store.signals().send(Signal::Session(self.tenant.tenancy.session.clone()));
+        Ok(())
+    }
+
+    async fn serve(&mut self, request: Request) -> Result<(), Ended> {
+        match request {
+            Request::Sync => self.sync().await,
+            Request::Read(operation, reply) if self.ready => {
+                let id = format!("read-{:08x}", rand::random::<u32>());
+                self.reads.insert(id.clone(), reply);
+                self.send(&ToDaemon::Start { id, fence: 0, operation })
+            }
+            Request::Read(..) => Ok(()),
+            Request::Peek(job, reply) => {
+                self.peeks.insert(job.to_string(), reply);
+                self.send(&ToDaemon::Peek { id: job.to_string() })
+            }
+        }
+    }
+
+    /// Sends the daemon whatever the rows say that this connection has not.
+    async fn sync(&mut self) -> Result<(), Ended> {
+        let (store, Tenant { tenancy, key_hash, .. }) = (&self.hub.store, &self.tenant);
+        let jobs = if self.ready {
+            store.bind_jobs(tenancy, key_hash, &self.incarnation).await?
+        } else {
+            Vec::new()
+        };
+        if jobs.is_empty() && store.tenancy(key_hash).await?.is_none() {
+            return Err(Ended::Revoked);
+        }
+        for job in jobs {
+            let id = job.id.to_string();
+            if job.orphaned {
+                store.finish_job(tenancy, &job.id, &outcome::unknown()).await?;
+            } else if job.cancelled {
+                if self.cancelled.insert(job.id) {
+                    self.send(&ToDaemon::Cancel { id })?;
+                }
+            } else if self.started.insert(job.id) {
+                self.send(&ToDaemon::Start { id, fence: job.fence, operation: job.operation })?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn receive(&mut self, message: FromDaemon) -> Result<(), Ended> {
+        match message {
+            FromDaemon::Printed { id, output } => {
+                drop(self.peeks.remove(&id).map(|reply| reply.send(output)))
+            }
+            FromDaemon::Finished { id, outcome } if id == set_up::ID => {
+                // A daemon that has seen a session's fence is past its set-up.
+                if !self.ready && outcome != Outcome::Stale {
+                    let news = |was_set_up| set_up::news(outcome, was_set_up);
+                    self.hub.store.record_set_up(&self.tenant.tenancy, &self.incarnation, news).await?;
+                }
+                self.become_ready().await?;
+            }
+            FromDaemon::Finished { id, outcome } => match (self.reads.remove(&id), id.parse::<JobId>()) {
+                (Some(reply), _) => drop(reply.send(outcome)),
+                (None, Ok(job)) => self.finish(job, outcome).await?,
+                (None, Err(_)) => {}
+            },
+        }
+        Ok(())
+    }
+
+    async fn finish(&mut self, job: JobId, outcome: Outcome) -> Result<(), Ended> {
+        if outcome == Outcome::Stale {
+            // This link read the session's fence before it moved on. The rows have the new one.
+            return if self.started.remove(&job) { self.sync().await } else { Ok(()) };
+        }
+        self.hub.store.finish_job(&self.tenant.tenancy, &job, &outcome::job_result(outcome)).await?;
+        self.started.remove(&job);
+        self.cancelled.remove(&job);
+        self.send(&ToDaemon::Committed { id: job.to_string() })
+    }
+}

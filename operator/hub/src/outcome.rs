@@ -1,0 +1,46 @@
+//! From what a daemon reports to what is stored and told to a model.
+
+use superagent_daemon::protocol::{Exit, Outcome, Output};
+use superagent_store::JobResult;
+
+pub(crate) fn unknown() -> JobResult {
+    let status = "outcome unknown: the workspace restarted before a result came. It may have run in part, \
+                  in full or not at all, so check before you repeat it";
+    JobResult { failed: true, status: status.into(), output: Vec::new() }
+}
+
+pub fn job_result(outcome: Outcome) -> JobResult {
+    let without_output = |failed, status: String| JobResult { failed, status, output: Vec::new() };
+    match outcome {
+        Outcome::Ran { exit, output } => JobResult {
+            failed: exit != Exit::Code(0),
+            status: match exit {
+                Exit::Code(code) => format!("exit {code}"),
+                Exit::Signal(9) => "killed by signal 9, often for lack of memory".into(),
+                Exit::Signal(signal) => format!("killed by signal {signal}"),
+                Exit::TimedOut => "killed at its time limit".into(),
+                Exit::Cancelled => "stopped".into(),
+            },
+            output: join_output(&output),
+        },
+        Outcome::Read { content, next_line } => JobResult {
+            failed: false,
+            status: next_line.map(|line| format!("more from line {line}")).unwrap_or_default(),
+            output: content.into(),
+        },
+        Outcome::Written => without_output(false, "written".into()),
+        Outcome::Edited { replacements: 1 } => without_output(false, "edited".into()),
+        Outcome::Edited { replacements } => without_output(false, format!("edited in {replacements} places")),
+        Outcome::Failed(cause) => without_output(true, cause),
+        Outcome::Stale => unknown(),
+    }
+}
+
+pub fn join_output(output: &Output) -> Vec<u8> {
+    let gap = if output.omitted == 0 {
+        String::new()
+    } else {
+        format!("\n[{} bytes were not kept]\n", output.omitted)
+    };
+    [&output.head, gap.as_bytes(), &output.tail].concat()
+}

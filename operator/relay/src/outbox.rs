@@ -1,0 +1,104 @@
+//! Sends what the outbox holds, once each and in order for each thread.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use superagent_channels::{Forge, ForgeError};
+use superagent_domain::routing::Origin;
+use superagent_domain::{Reason, Sent};
+use superagent_store::{Attempt, Result, Signal};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
+
+use crate::{Relay, SWEEP};
+
+/// No request starts or is waited for after this.
+const ATTEMPT: Duration = Duration::from_secs(22);
+/// Nobody tries again before this, so a request that was cut off has had time to land.
+const DEADLINE: Duration = Duration::from_secs(30);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(10 * 60);
+const CONCURRENT_SENDS: usize = 16;
+
+impl Relay {
+    pub(crate) async fn run_outbox(self: &Arc<Self>) {
+        let mut signals = self.store.signals().listen();
+        let mut sending = JoinSet::new();
+        loop {
+            while sending.try_join_next().is_some() {}
+            let cutoff = Instant::now() + ATTEMPT;
+            match self
+                .store
+                .claim_sends(&self.open_sources(), DEADLINE, CONCURRENT_SENDS - sending.len())
+                .await
+            {
+                Ok(attempts) => {
+                    for attempt in attempts {
+                        let relay = self.clone();
+                        sending.spawn(async move {
+                            if let Err(error) = relay.attempt(&attempt, cutoff).await {
+                                tracing::warn!(id = %attempt.id, %error, "recording a send");
+                            }
+                        });
+                    }
+                }
+                Err(error) => tracing::warn!(%error, "reading the outbox"),
+            }
+            signals.wait(&Signal::Outbox, SWEEP).await;
+        }
+    }
+
+    /// Messages for any other source wait, without using up attempts.
+    fn open_sources(&self) -> Vec<Origin> {
+        let mut open = Vec::new();
+        for config in self.configs.all().iter().filter(|config| !config.suspended) {
+            let connected = config.sources.iter().filter(|source| source.connection.is_ok());
+            open.extend(
+                connected.map(|source| Origin { router: config.id.clone(), source: source.name.clone() }),
+            );
+        }
+        open
+    }
+
+    async fn attempt(&self, attempt: &Attempt, cutoff: Instant) -> Result<()> {
+        let backoff = LONGEST_BACKOFF.min(Duration::from_secs(1 << attempt.number.clamp(0, 16)));
+        let connection = (self.configs.require(&attempt.origin.router)).and_then(|config| {
+            config.connection(&attempt.origin.source, attempt.message.repository()).cloned()
+        });
+        let forge = match connection {
+            Ok(connection) => self.forges.get(&connection),
+            Err(problem) if problem.reason == Reason::NotPermitted => {
+                return self.store.record_unsendable(attempt, &problem.message).await;
+            }
+            Err(problem) => return self.store.postpone_send(attempt, &problem.message, backoff).await,
+        };
+        match timeout_at(cutoff, send_once(&forge, attempt)).await {
+            Ok(Ok(sent)) => {
+                if !self.store.record_sent(attempt, &sent).await? {
+                    // This sender was overtaken, so there may be two. Looking for the marker deletes the later one.
+                    let _ = forge.find(&attempt.id, &attempt.message).await;
+                }
+                Ok(())
+            }
+            Ok(Err(ForgeError::Refused(cause))) => {
+                tracing::warn!(id = %attempt.id, cause, "a message can never be sent");
+                self.store.record_unsendable(attempt, &cause).await
+            }
+            Ok(Err(ForgeError::TokenRejected(cause))) => {
+                self.store.postpone_send(attempt, &cause, backoff).await
+            }
+            Ok(Err(ForgeError::Unavailable { message, retry_after })) => {
+                self.store.postpone_send(attempt, &message, retry_after.unwrap_or(backoff)).await
+            }
+            Err(_) => self.store.postpone_send(attempt, "the forge did not answer in time", backoff).await,
+        }
+    }
+}
+
+async fn send_once(forge: &Forge, attempt: &Attempt) -> Result<Sent, ForgeError> {
+    if attempt.number > 1
+        && let Some(sent) = forge.find(&attempt.id, &attempt.message).await?
+    {
+        return Ok(sent);
+    }
+    forge.send(&attempt.id, &attempt.message).await
+}

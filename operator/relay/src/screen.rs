@@ -1,0 +1,56 @@
+//! Asks the forge what the pure filter needs to know.
+
+use superagent_channels::{Forge, ForgeError};
+use superagent_domain::config::{RouterConfig, Source};
+use superagent_domain::routing::{Standing, Verdict, screen};
+use superagent_domain::{Event, Problem};
+
+use crate::Relay;
+
+impl Relay {
+    /// The event with whatever its webhook left out, and the verdict on it. A problem means "ask again later".
+    pub(crate) async fn screen(
+        &self,
+        config: &RouterConfig,
+        source: &Source,
+        event: &Event,
+    ) -> Result<(Event, Verdict), Problem> {
+        let filter = source.filter.as_ref().map_err(Clone::clone)?.as_ref();
+        let forge = self.forges.get(source.connection.as_ref().map_err(Clone::clone)?);
+        let mut event = event.clone();
+        let asked = async {
+            let account = forge.account().await?;
+            let is_own = |login: &str| login.eq_ignore_ascii_case(&account);
+            let speaks = event.kind.is_message() && !is_own(&event.author.login);
+            let author_allowed = speaks && is_allowed(&forge, source, &event, &event.author.login).await?;
+            let mut opener_allowed = false;
+            if author_allowed {
+                if let Some(opener) = event.opening.as_ref().map(|opening| &opening.author.login) {
+                    opener_allowed = is_own(opener) || is_allowed(&forge, source, &event, opener).await?;
+                }
+                match forge.complete(&mut event).await {
+                    // What it lacks has been deleted, and the rest still counts.
+                    Ok(()) | Err(ForgeError::Refused(_)) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            Ok(screen(
+                &event,
+                &Standing { account: &account, author_allowed, opener_allowed },
+                filter,
+                config.proactivity,
+            ))
+        };
+        let verdict = asked.await.map_err(|error| in_source(source, &error))?;
+        Ok((event, verdict))
+    }
+}
+
+pub(crate) fn in_source(source: &Source, error: &ForgeError) -> Problem {
+    error.problem().reason.because(format!("source {}: {error}", source.name))
+}
+
+async fn is_allowed(forge: &Forge, source: &Source, event: &Event, login: &str) -> Result<bool, ForgeError> {
+    Ok(source.allow.names(login)
+        || (source.allow.writers && forge.can_write(&event.repository, login).await?))
+}
