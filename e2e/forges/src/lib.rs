@@ -7,10 +7,12 @@ mod delivery;
 mod gitea;
 mod github;
 mod server;
+mod wait;
 
 pub use delivery::{Receiver, Request};
 pub use gitea::{Account, Gitea};
 pub use github::{Fault, GitHub, Webhook};
+pub use wait::until;
 
 /// Paths and their contents.
 pub type Files<'a> = &'a [(&'a str, &'a str)];

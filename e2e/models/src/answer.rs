@@ -14,7 +14,8 @@ pub struct Answer {
     pub(crate) failure: Option<(u16, String)>,
     pub(crate) retry_after: Option<u64>,
     pub(crate) breaks_off: bool,
-    pub(crate) hold: Option<BoxFuture<'static, ()>>,
+    /// The answer that takes this one's place, once it is known.
+    pub(crate) later: Option<BoxFuture<'static, Answer>>,
 }
 
 #[derive(Default)]
@@ -96,7 +97,11 @@ impl Answer {
 
     /// Sends nothing until `future` resolves.
     pub fn after(self, future: impl Future + Send + 'static) -> Self {
-        Self { hold: Some(future.map(drop).boxed()), ..self }
+        Self::later(future.map(|_| self))
+    }
+
+    pub fn later(answer: impl Future<Output = Self> + Send + 'static) -> Self {
+        Self { later: Some(answer.boxed()), ..Self::default() }
     }
 
     pub fn never() -> Self {

@@ -5,10 +5,12 @@
 mod answer;
 mod anthropic;
 mod chat;
+mod puppet;
 mod request;
 mod rules;
 mod server;
 
 pub use answer::Answer;
+pub use puppet::{Prompt, Puppet};
 pub use request::{Protocol, Request, Said};
 pub use server::ModelServer;

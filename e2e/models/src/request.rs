@@ -53,6 +53,20 @@ impl Request {
     pub fn transcript(&self) -> String {
         join(&self.messages)
     }
+
+    pub fn is_routers(&self) -> bool {
+        self.offers("dispatch")
+    }
+
+    /// The ids in the news that start with `prefix`, such as `job_`, each once and in order.
+    pub fn ids(&self, prefix: &str) -> Vec<String> {
+        ids(&self.news(), prefix)
+    }
+
+    /// The triggers that the Router is asked to decide, which its prompt lists last.
+    pub fn to_decide(&self) -> Vec<String> {
+        ids(self.news().lines().last().unwrap_or_default(), "trg_")
+    }
 }
 
 impl fmt::Display for Request {
@@ -73,4 +87,14 @@ impl Said {
 
 fn join(messages: &[Said]) -> String {
     messages.iter().filter_map(Said::heard).collect::<Vec<_>>().join("\n\n")
+}
+
+fn ids(text: &str, prefix: &str) -> Vec<String> {
+    let mut ids: Vec<String> = Vec::new();
+    for word in text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
+        if word.starts_with(prefix) && !ids.iter().any(|id| id == word) {
+            ids.push(word.into());
+        }
+    }
+    ids
 }

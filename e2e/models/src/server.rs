@@ -206,11 +206,12 @@ async fn serve<A: Api>(State(shared): State<Arc<Shared>>, headers: HeaderMap, bo
         Err((status, why)) => return shared.reject::<A>(status, &why),
     };
     let serial = shared.record(&request);
-    let answer = (shared.script)(&request);
-    if let Some(hold) = answer.hold
-        && shared.stopped.run_until_cancelled(hold).await.is_none()
-    {
-        return failure::<A>(503, "the server is stopping");
+    let mut answer = (shared.script)(&request);
+    while let Some(later) = answer.later.take() {
+        match shared.stopped.run_until_cancelled(later).await {
+            Some(known) => answer = known,
+            None => return failure::<A>(503, "the server is stopping"),
+        }
     }
     if let Some((status, message)) = &answer.failure {
         let mut response = failure::<A>(*status, message);

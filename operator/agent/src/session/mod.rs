@@ -108,10 +108,11 @@ impl<'a> Session<'a> {
                 self.hold(&problem, delay, self.lease.failures.saturating_add(1)).await
             }
             Asked::ContextRefused(cause) => {
-                if self.turns_since_restart.take().is_some_and(|turns| turns < TURNS_WORTH_A_RESTART) {
-                    return role.give_up(self, &cause).await;
+                if self.turns_since_restart.take().is_none_or(|turns| turns >= TURNS_WORTH_A_RESTART) {
+                    self.turns_since_restart = Some(0);
+                } else if let Flow::Released = role.give_up(self, &cause).await? {
+                    return Ok(Flow::Released);
                 }
-                self.turns_since_restart = Some(0);
                 self.start_epoch(role, &config).await.map(|()| Flow::Go)
             }
         }

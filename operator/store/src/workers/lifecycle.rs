@@ -51,8 +51,7 @@ impl Store {
         let Some(worker) = tx.lock_worker(&worker.router, &worker.id).await? else { return Ok(()) };
         sqlx::query(
             "with ended as (
-                 update subscriptions set ended_at = now(), changed = true where worker_id = $1 and ended_at is null),
-             revoked as (update workspaces set key_hash = null, pod_uid = null where worker_id = $1)
+                 update subscriptions set ended_at = now(), changed = true where worker_id = $1 and ended_at is null)
              update workers set deleted_at = now() where id = $1",
         )
         .bind(&worker.id)

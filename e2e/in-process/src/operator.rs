@@ -1,0 +1,65 @@
+use std::net::SocketAddr;
+
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use superagent::Services;
+use superagent_domain::config::Configs;
+use superagent_store::Store;
+use tokio::runtime::{Builder, Runtime};
+use tokio_util::sync::CancellationToken;
+
+/// The URL of a new, empty database.
+pub async fn new_database() -> String {
+    let server = std::env::var("SUPERAGENT_TEST_DATABASE_URL").expect("run this through `e2e/postgres run`");
+    let name = format!("test_{}", rand::random::<u64>());
+    let mut connection = PgConnection::connect(&server).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(format!("create database {name}"))).execute(&mut connection).await.unwrap();
+    let mut url = url::Url::parse(&server).unwrap();
+    url.set_path(&name);
+    url.into()
+}
+
+/// A replica on a runtime of its own, whose threads are named `operator`. Ending that runtime is a crash.
+pub struct Operator {
+    pub address: SocketAddr,
+    /// Shares the replica's signals.
+    pub store: Store,
+    runtime: Option<Runtime>,
+}
+
+impl Operator {
+    /// A pod's token is taken to be its UID.
+    pub async fn start(database_url: &str, configs: &Configs, address: SocketAddr) -> Self {
+        let runtime = Builder::new_multi_thread().thread_name("operator").enable_all().build().unwrap();
+        let (database_url, configs) = (database_url.to_owned(), configs.clone());
+        let started = runtime.spawn(async move {
+            let store = Store::new(&database_url).unwrap();
+            store.migrate().await.unwrap();
+            let listener = tokio::net::TcpListener::bind(address).await.unwrap();
+            let address = listener.local_addr().unwrap();
+            let verify_pod = Box::new(|token| Box::pin(std::future::ready(Ok(Some(token)))) as _);
+            let services = Services::new(&store, &configs, &format!("http://{address}"), verify_pod).unwrap();
+            tokio::spawn(
+                async move { services.run(listener, async {}, CancellationToken::new()).await.unwrap() },
+            );
+            (address, store)
+        });
+        let (address, store) = started.await.unwrap();
+        let ready = format!("http://{address}/readyz");
+        crate::until("the operator is ready", async || {
+            superagent_test_forges::http_client().get(&ready).send().await.ok()?.error_for_status().ok()
+        })
+        .await;
+        Self { address, store, runtime: Some(runtime) }
+    }
+
+    pub async fn kill(&mut self) {
+        let runtime = self.runtime.take();
+        tokio::task::spawn_blocking(|| drop(runtime)).await.unwrap();
+    }
+}
+
+impl Drop for Operator {
+    fn drop(&mut self) {
+        self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}

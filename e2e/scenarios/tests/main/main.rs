@@ -1,0 +1,7 @@
+//! The main job, on a real cluster with a real Gitea.
+
+mod chart;
+mod conditions;
+mod pods;
+mod resources;
+mod story;

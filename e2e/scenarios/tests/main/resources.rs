@@ -1,0 +1,57 @@
+use serde_json::{Value, json};
+use superagent_scenarios::{Team, apply, object};
+
+#[tokio::test]
+async fn the_api_server_refuses_a_bad_spec_and_names_the_cause() {
+    let team = Team::start("schema").await;
+    team.apply_worker("fixed", "The first task").await;
+    let edited = |pointer: &str, key: &str, value: Value| {
+        team.router(|spec| spec.pointer_mut(pointer).unwrap()[key] = value)
+    };
+    let github = json!({"connection": {"secretRef": {"name": "forge"}}, "repositories": ["acme/shop"]});
+    let worker =
+        |name: &str| object("Worker", name, json!({"routerRef": {"name": "shop"}, "task": "Another task"}));
+    for (object, cause) in [
+        (edited("/sources/0", "github", github.clone()), "exactly one of github and gitea"),
+        (edited("/sources/0", "gitea", github), "apiURL is required"),
+        (edited("/workers", "idleAfter", json!("10")), "must be a duration"),
+        (edited("/workers", "maxActve", json!(3)), "maxActve"),
+        (edited("/models/default", "baseURL", json!("api.example.com")), "must start with https://"),
+        (worker("fixed"), "cannot change"),
+        (worker(&"n".repeat(64)), "63 characters"),
+    ] {
+        let refusal = apply(&team.namespace, &object).await.unwrap_err().to_string();
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+    assert!(team.kubectl(&["explain", "router.spec.workers.maxActive"]).await.contains("The default is 20"));
+}
+
+#[tokio::test]
+async fn what_cannot_work_says_why() {
+    let team = Team::start("refused").await;
+    let spec = json!({"routerRef": {"name": "shop"}, "task": "Trespass", "repository": "acme/payroll"});
+    team.apply(&object("Worker", "trespasser", spec)).await;
+    team.apply(&object("Executor", "laptop", json!({"owner": "maintainer"}))).await;
+    let spec = json!({"workerRef": {"name": "nobody"}, "thread": {"source": "code", "key": "acme/shop#1"}});
+    team.apply(&object("ThreadSubscription", "orphan", spec)).await;
+    assert!(team.condition("worker/trespasser", "Ready", "NotPermitted").await.contains("acme/payroll"));
+    team.condition("executor/laptop", "Ready", "NotJoined").await;
+    team.condition("threadsubscription/orphan", "Ready", "WorkerNotFound").await;
+    assert_eq!((team.get("superagent").await.len(), team.model.calls()), (4, (0, 0)));
+}
+
+#[tokio::test]
+async fn deleting_a_dispatched_worker_gives_its_thread_back_to_the_router() {
+    let team = Team::start("undo").await;
+    let issue = team.ask("fix it").await;
+    team.model.router().await.dispatch("Fix");
+    let thinking = team.model.worker().await;
+    team.condition("threadsubscriptions", "Ready", "Subscribed").await;
+    team.kubectl(&["delete", "workers", "--all"]).await;
+    thinking.abandoned().await;
+    team.gone("threadsubscriptions,pods").await;
+
+    team.comment(issue, &format!("@{} try again", team.agent.login)).await;
+    drop(team.model.router().await.saying("try again"));
+    assert!(team.get("workers").await.is_empty());
+}
