@@ -3,6 +3,8 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 export SUPERAGENT_TOOLS=${SUPERAGENT_TOOLS:-/opt/superagent-tools}
+# shellcheck disable=SC2034
+BUSYBOX=$SUPERAGENT_TOOLS/libexec/busybox
 
 say() { echo "${0##*/}: $*" >&2; }
 
