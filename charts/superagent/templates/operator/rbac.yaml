@@ -1,0 +1,61 @@
+{{- /* docs/install.md gives the reason for each right. */ -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "superagent.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "superagent.labels" (list . "operator") | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "superagent.name" . }}
+  labels:
+    {{- include "superagent.labels" (list . "operator") | nindent 4 }}
+rules:
+  - apiGroups: [superagent.dev]
+    resources: [routers, executors]
+    verbs: [list, watch]
+  - apiGroups: [superagent.dev]
+    resources: [workers]
+    verbs: [get, list, watch, create]
+  - apiGroups: [superagent.dev]
+    resources: [threadsubscriptions]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [superagent.dev]
+    resources: [routers/status, workers/status, threadsubscriptions/status, executors/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [get, create]
+  - apiGroups: [""]
+    resources: [podtemplates, namespaces]
+    verbs: [get]
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ include "superagent.name" . }}
+  labels:
+    {{- include "superagent.labels" (list . "operator") | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ include "superagent.name" . }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "superagent.name" . }}
+    namespace: {{ .Release.Namespace | quote }}
