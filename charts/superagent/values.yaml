@@ -7,7 +7,7 @@ image:
 # For the chart's own pods, such as [{name: registry}].
 imagePullSecrets: []
 
-# A level or a filter, such as "info,superagent_agent=debug".
+# A level, which filters may follow: "info,sqlx=debug".
 logLevel: info
 extraEnv: []
 

@@ -58,3 +58,9 @@ scenario_groups() {
     [[ ! -f $main ]] || basename "$(dirname "$main")"
   done
 }
+
+# Installs the chart on the local cluster, with the images that e2e/images has loaded.
+install_chart() {
+  "$ROOT/e2e/cluster" exec helm install superagent "$ROOT/charts/superagent" --values "$ROOT/e2e/values.yaml" \
+    --namespace superagent-system --create-namespace --wait >/dev/null
+}
