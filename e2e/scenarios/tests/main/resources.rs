@@ -55,3 +55,21 @@ async fn deleting_a_dispatched_worker_gives_its_thread_back_to_the_router() {
     drop(team.model.router().await.saying("try again"));
     assert!(team.get("workers").await.is_empty());
 }
+
+#[tokio::test]
+async fn the_manuals_manifests_are_accepted() {
+    let team = Team::without_router("manual").await;
+    let pages =
+        std::fs::read_dir("docs").unwrap().map(|page| page.unwrap().path()).chain(["README.md".into()]);
+    let mut accepted = 0;
+    for page in pages {
+        let text = std::fs::read_to_string(&page).unwrap();
+        let blocks = text.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next());
+        for manifest in blocks.filter(|block| block.starts_with("apiVersion:")) {
+            let arguments = ["--namespace", &team.namespace, "apply", "--dry-run=server", "--filename=-"];
+            let applied = superagent_scenarios::run("kubectl", &arguments, manifest).await;
+            accepted += applied.unwrap_or_else(|error| panic!("{}: {error}", page.display())).lines().count();
+        }
+    }
+    assert!(accepted >= 5, "only {accepted} manifests were found");
+}
