@@ -27,7 +27,9 @@ use crate::{Conditions, NameRef};
 )]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "self.routerRef == oldSelf.routerRef && self.task == oldSelf.task && self.?repository == oldSelf.?repository",
+    "rule": "self.routerRef.name == oldSelf.routerRef.name && self.task == oldSelf.task \
+             && has(self.repository) == has(oldSelf.repository) \
+             && (!has(self.repository) || self.repository == oldSelf.repository)",
     "message": "routerRef, task and repository cannot change; apply a new Worker",
 }]))]
 pub struct WorkerSpec {

@@ -93,8 +93,9 @@ spec:
             x-kubernetes-validations:
             - message: routerRef, task and repository cannot change; apply a new Worker
               rule: >-
-                self.routerRef == oldSelf.routerRef && self.task == oldSelf.task &&
-                self.?repository == oldSelf.?repository
+                self.routerRef.name == oldSelf.routerRef.name && self.task == oldSelf.task &&
+                has(self.repository) == has(oldSelf.repository) && (!has(self.repository) ||
+                self.repository == oldSelf.repository)
           status:
             default:
               observedGeneration: -1
