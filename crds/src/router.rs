@@ -128,6 +128,7 @@ pub struct Workers {
     #[schemars(length(min = 1, max = 512))]
     pub image: Option<String>,
     /// CPU and memory for a Worker's pod. The default requests 100m and 256Mi, and limits memory to 4Gi.
+    /// A default is left out for a resource that you name in the other list.
     pub resources: Option<Resources>,
     /// The volume that holds a Worker's workspace.
     pub storage: Option<Storage>,

@@ -27,6 +27,9 @@ pub struct Options {
     pub url: String,
     /// Read again for each attempt, because the kubelet rotates it.
     pub token_file: PathBuf,
+    /// Where to keep the hub's key for git, off the workspace's volume. Commands get its path in
+    /// `SUPERAGENT_KEY_FILE`, so that printing the environment does not print the key.
+    pub key_file: Option<PathBuf>,
     pub workspace: PathBuf,
     /// Whether to show commands and their output on standard output.
     pub log: bool,
@@ -45,7 +48,7 @@ pub enum Error {
 /// Serves the hub until dropped, which kills every command. It fails only while starting.
 pub async fn run(options: Options) -> Result<Infallible, Error> {
     let log = if options.log { Log::to(io::stdout()).map_err(Error::Thread)? } else { Log::silent() };
-    let link = Link::new(&options.url, options.token_file, log.clone())?;
+    let link = Link::new(&options.url, options.token_file, options.key_file, log.clone())?;
     let workspace = Workspace::create(&options.workspace)
         .map_err(|source| Error::Workspace { path: options.workspace, source })?;
     let engine = Engine::new(workspace, log).map_err(Error::Thread)?;

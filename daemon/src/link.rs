@@ -50,12 +50,13 @@ pub(crate) struct Link {
     address: Uri,
     incarnation: String,
     token_file: PathBuf,
+    key_file: Option<PathBuf>,
     key: Option<String>,
     log: Log,
 }
 
 impl Link {
-    pub fn new(url: &str, token_file: PathBuf, log: Log) -> Result<Self, Error> {
+    pub fn new(url: &str, token_file: PathBuf, key_file: Option<PathBuf>, log: Log) -> Result<Self, Error> {
         let address = url
             .strip_prefix("http://")
             .map(|rest| rest.trim_end_matches('/'))
@@ -63,7 +64,7 @@ impl Link {
             .and_then(|rest| format!("ws://{rest}{}", protocol::PATH).parse().ok())
             .ok_or_else(|| Error::Url(url.to_owned()))?;
         let incarnation = format!("{:032x}", rand::random::<u128>());
-        Ok(Self { address, incarnation, token_file, key: None, log })
+        Ok(Self { address, incarnation, token_file, key_file, key: None, log })
     }
 
     pub async fn serve(mut self, mut engine: Engine) -> Infallible {
@@ -124,6 +125,17 @@ impl Link {
         }
     }
 
+    /// Remembers the key, and gives the variable that tells commands where it is.
+    fn keep(&mut self, key: &str) -> Option<(String, String)> {
+        let is_new = self.key.replace(key.to_owned()).as_deref() != Some(key);
+        let path = self.key_file.as_ref()?;
+        if is_new && let Err(error) = std::fs::write(path, key) {
+            self.log
+                .line("daemon", format_args!("git will not work: cannot write {}: {error}", path.display()));
+        }
+        Some(("SUPERAGENT_KEY_FILE".into(), path.to_string_lossy().into_owned()))
+    }
+
     /// Reads while it writes, or two large frames that cross would each wait for the other.
     async fn converse(&mut self, socket: Socket, engine: &mut Engine) -> Result<Infallible, Trouble> {
         let (sink, stream) = socket.split();
@@ -157,9 +169,9 @@ impl Link {
             };
             silence.as_mut().reset(Instant::now() + SILENCE);
             if let Message::Binary(frame) = frame {
-                let message = protocol::decode(&frame)?;
-                if let ToDaemon::Welcome { key, .. } = &message {
-                    self.key = Some(key.clone());
+                let mut message = protocol::decode(&frame)?;
+                if let ToDaemon::Welcome { key, env } = &mut message {
+                    env.extend(self.keep(key));
                     welcomed = true;
                 }
                 engine.handle(message).into_iter().try_for_each(send)?;

@@ -27,6 +27,9 @@ enum Arguments {
         /// The file with the token that proves which pod this is.
         #[arg(long)]
         token_file: PathBuf,
+        /// Where to keep the key that git uses.
+        #[arg(long)]
+        key_file: Option<PathBuf>,
         /// Commands start in its `repo` folder, with its `home` folder as HOME.
         #[arg(long, default_value = "/workspace")]
         workspace: PathBuf,
@@ -38,8 +41,8 @@ fn main() -> ExitCode {
         Arguments::Install { dir } => {
             install(&dir).map_err(|error| format!("cannot install into {}: {error}", dir.display()).into())
         }
-        Arguments::Pod { url, token_file, workspace } => {
-            init::serve(Options { url, token_file, workspace, log: true })
+        Arguments::Pod { url, token_file, key_file, workspace } => {
+            init::serve(Options { url, token_file, key_file, workspace, log: true })
         }
     };
     match result {

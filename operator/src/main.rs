@@ -37,6 +37,9 @@ struct Operator {
     /// The image that Workers' pods copy the daemon from.
     #[arg(long, env = "SUPERAGENT_DAEMON_IMAGE")]
     daemon_image: String,
+    /// The pull policy for that image.
+    #[arg(long, env = "SUPERAGENT_DAEMON_PULL_POLICY", default_value = "IfNotPresent")]
+    daemon_pull_policy: String,
     /// The image for Workers whose Router names none.
     #[arg(long, env = "SUPERAGENT_WORKER_IMAGE")]
     worker_image: String,
@@ -68,8 +71,12 @@ async fn operate(client: Client, options: Operator) -> anyhow::Result<()> {
         Box::pin(async move { identity.pod_uid(token).await.map_err(|error| error.to_string()) })
     });
     let services = Services::new(&store, &configs, &options.url, verify_pod)?;
-    let platform =
-        Platform { url: options.url, daemon_image: options.daemon_image, worker_image: options.worker_image };
+    let platform = Platform {
+        url: options.url,
+        daemon_image: options.daemon_image,
+        daemon_pull_policy: options.daemon_pull_policy,
+        worker_image: options.worker_image,
+    };
     let cluster = Cluster::new(client, store.clone(), configs, platform);
     let anywhere = [SocketAddr::from(([0; 16], 8080)), SocketAddr::from(([0; 4], 8080))];
     let addresses = if options.listen.is_some() { options.listen.as_slice() } else { &anywhere };

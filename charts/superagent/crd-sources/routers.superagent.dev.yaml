@@ -472,9 +472,9 @@ spec:
                     - name
                     type: object
                   resources:
-                    description: >-
-                      CPU and memory for a Worker's pod. The default requests 100m and 256Mi, and
-                      limits memory to 4Gi.
+                    description: |-
+                      CPU and memory for a Worker's pod. The default requests 100m and 256Mi, and limits memory to 4Gi.
+                      A default is left out for a resource that you name in the other list.
                     nullable: true
                     properties:
                       limits:

@@ -61,6 +61,7 @@ impl Hub {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let root = tempfile::tempdir().unwrap();
         let options = Options {
+            key_file: None,
             url: format!("http://{}", listener.local_addr().unwrap()),
             token_file: root.path().join("token"),
             workspace: root.path().join("workspace"),

@@ -180,7 +180,13 @@ impl Bed {
         std::fs::write(&token_file, &pod).unwrap();
         self.store().assign_pod(&worker.workspace, Some(&pod)).await.unwrap();
         let url = format!("http://{}", self.operator.address);
-        superagent_daemon::Options { url, token_file, workspace: self.workspace(worker), log: false }
+        superagent_daemon::Options {
+            url,
+            key_file: Some(token_file.with_extension("key")),
+            token_file,
+            workspace: self.workspace(worker),
+            log: false,
+        }
     }
 
     /// Starts a daemon on the Worker's folder. An earlier one dies with its commands.

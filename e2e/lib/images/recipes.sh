@@ -29,7 +29,7 @@ toolchain_image() {
     --dpkgopt='path-exclude=/usr/share/doc/*' \
     --dpkgopt='path-exclude=/usr/share/locale/*' \
     --dpkgopt='path-exclude=/usr/share/man/*' \
-    bookworm - 'deb http://deb.debian.org/debian bookworm main' >"$1/root.tar"
+    bookworm - >"$1/root.tar"
   pack_image localhost/toolchain:dev '{"Cmd": ["bash"]}' "$1/root.tar"
 }
 

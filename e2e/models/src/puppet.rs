@@ -85,6 +85,11 @@ impl Prompt {
         self.call("report", json!({"state": state, "text": text}));
     }
 
+    /// Reports `waiting`, and posts nothing.
+    pub fn rest(self, text: &str) {
+        self.call("report", json!({"state": "waiting", "text": text, "quiet": true}));
+    }
+
     /// Gives every trigger that is to be decided to one new Worker.
     pub fn dispatch(self, title: &str) {
         let triggers = self.to_decide();

@@ -1,12 +1,14 @@
 //! What makes a session a Router or a Worker.
 
-use superagent_domain::Problem;
 use superagent_domain::config::{Model, RouterConfig};
+use superagent_domain::{Problem, ThreadId};
 use superagent_model::{Call, Tool};
 use superagent_store::{Letter, Result};
 
 use crate::session::{Session, TurnState};
 use crate::tool::ToolResult;
+
+pub(crate) const BATCH: i64 = 20;
 
 /// What a session does next.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +33,8 @@ pub(crate) enum Flow {
 pub(crate) struct Rendered {
     pub text: String,
     pub needs_answer: bool,
+    /// The thread in which a person now awaits a Worker's answer.
+    pub asked_in: Option<ThreadId>,
 }
 
 pub(crate) trait Role: Send + Sync {
@@ -43,12 +47,17 @@ pub(crate) trait Role: Send + Sync {
 
     fn next(&mut self, session: &Session<'_>) -> impl Future<Output = Result<Next>> + Send;
 
-    /// The role's own reason not to call a model now.
-    fn obstacle(
+    /// Holds the session if the role has a reason of its own not to call a model now.
+    fn admit(
         &mut self,
         session: &Session<'_>,
         config: &RouterConfig,
-    ) -> impl Future<Output = Result<Option<Problem>>> + Send;
+    ) -> impl Future<Output = Result<Flow>> + Send;
+
+    /// How many letters one message of the log may take in.
+    fn batch(&self) -> i64 {
+        BATCH
+    }
 
     /// The first message of an epoch, made from stored state alone.
     fn opening(&mut self, session: &Session<'_>) -> impl Future<Output = Result<String>> + Send;

@@ -33,8 +33,13 @@ pub(crate) async fn send(api: &Api, id: &OutboxId, outbound: &Outbound) -> Resul
                     Err(failure) => failure,
                 };
             if matches!(failure.refusal(), Some(StatusCode::CONFLICT | StatusCode::UNPROCESSABLE_ENTITY)) {
-                let same_base = |pull: &Thread| pull.base.as_ref().is_some_and(|side| side.branch() == base);
-                if let Some(open) = pull_request(api, repository, branch, Among::Open, same_base).await? {
+                // Anyone can open a pull request from the branch, and then close it or rewrite its text.
+                let account = api.account().await?;
+                let is_ours = |pull: &Thread| {
+                    pull.base.as_ref().is_some_and(|side| side.branch() == base)
+                        && pull.user.as_ref().is_some_and(|user| user.is(account))
+                };
+                if let Some(open) = pull_request(api, repository, branch, Among::Open, is_ours).await? {
                     return Ok(open);
                 }
             }

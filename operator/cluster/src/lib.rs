@@ -52,6 +52,7 @@ pub struct Platform {
     pub url: String,
     /// An image that has `superagent-daemon`.
     pub daemon_image: String,
+    pub daemon_pull_policy: String,
     pub worker_image: String,
 }
 

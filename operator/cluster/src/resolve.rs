@@ -116,16 +116,26 @@ fn source(spec: &crds::Source, secrets: Secrets<'_>) -> Option<Source> {
 }
 
 fn workers(spec: crds::Workers) -> Workers {
-    let amounts = |given: Option<BTreeMap<String, Quantity>>| -> BTreeMap<String, String> {
-        given.into_iter().flatten().map(|(name, amount)| (name, amount.0)).collect()
+    let amounts = |given: BTreeMap<String, Quantity>| {
+        given.into_iter().map(|(name, amount)| (name, amount.0)).collect()
     };
-    let (requests, limits) = match spec.resources {
-        Some(resources) => (amounts(resources.requests), amounts(resources.limits)),
-        None => (
-            [("cpu".into(), "100m".into()), ("memory".into(), "256Mi".into())].into(),
-            [("memory".into(), "4Gi".into())].into(),
-        ),
+    let (requests, limits) =
+        spec.resources.map(|resources| (resources.requests, resources.limits)).unwrap_or_default();
+    // A default must not contradict what was given: no request above a limit, no limit below a request.
+    let is_given = |list: &Option<BTreeMap<String, Quantity>>, name: &str| {
+        list.as_ref().is_some_and(|list| list.contains_key(name))
     };
+    let unless_in = |other, defaults: &[(&str, &str)]| -> BTreeMap<String, String> {
+        defaults
+            .iter()
+            .filter(|(name, _)| !is_given(other, name))
+            .map(|&(name, amount)| (name.into(), amount.into()))
+            .collect()
+    };
+    let default_requests = unless_in(&limits, &[("cpu", "100m"), ("memory", "256Mi")]);
+    let default_limits = unless_in(&requests, &[("memory", "4Gi")]);
+    let (requests, limits) =
+        (requests.map_or(default_requests, amounts), limits.map_or(default_limits, amounts));
     let storage = spec.storage.unwrap_or_default();
     Workers {
         instructions: spec.instructions.unwrap_or_default(),

@@ -54,6 +54,11 @@ impl EventKind {
         matches!(self, Self::CiPassed | Self::CiFailed)
     }
 
+    /// Whether anyone could cause it. A merge or a CI result takes rights on the repository.
+    pub fn needs_standing(self) -> bool {
+        !self.is_ci() && self != Self::Merged
+    }
+
     /// Whether someone says or asks something, as opposed to a fact about the thread.
     pub fn is_message(self) -> bool {
         !self.is_ci() && !matches!(self, Self::Pushed | Self::Closed | Self::Merged | Self::Reopened)

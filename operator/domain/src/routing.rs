@@ -49,6 +49,7 @@ impl fmt::Display for Disposition {
 pub struct Standing<'a> {
     /// The connection's own account.
     pub account: &'a str,
+    /// For a message, whether its author may steer. For a push, close or reopening, write access is enough.
     pub author_allowed: bool,
     pub opener_allowed: bool,
 }
@@ -73,6 +74,17 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// Whether the thread is known to have been opened by the agent or by an allowed person. Anyone
+    /// can open a pull request from a Worker's branch.
+    pub fn trusts_opener(&self, event: &Event) -> bool {
+        match self {
+            Self::Own => {
+                event.opening.as_ref().is_some_and(|opening| opening.author.login == event.author.login)
+            }
+            Self::Message { opening_trusted, .. } => *opening_trusted,
+            _ => false,
+        }
+    }
     /// Whether a model may later be shown the event as part of its thread.
     pub fn is_context(&self) -> bool {
         matches!(self, Self::Own | Self::Message { .. })
@@ -89,7 +101,7 @@ pub fn screen(
     if !event.kind.is_ci() && event.author.login.eq_ignore_ascii_case(standing.account) {
         return Verdict::Own;
     }
-    if event.kind.is_message() && !standing.author_allowed {
+    if event.kind.needs_standing() && !standing.author_allowed {
         return Verdict::Stranger;
     }
     let addressed = event.addresses(standing.account);
@@ -186,7 +198,9 @@ mod tests {
         for thread in [ThreadState::default(), pending, followed(Phase::Running), followed(Phase::Succeeded)]
         {
             for login in ["Agent", "stranger"] {
-                assert!(matches!(path(EventKind::Commented, login, "@agent go", thread), Route::Filter(_)));
+                for kind in [EventKind::Commented, EventKind::Closed, EventKind::Pushed] {
+                    assert!(matches!(path(kind, login, "@agent go", thread), Route::Filter(_)));
+                }
             }
         }
     }

@@ -1,6 +1,7 @@
 //! A pod proves itself once with its token, and from then on with a key that is good only for its Worker.
 
 use axum::http::{HeaderMap, StatusCode, header};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use ring::digest::{SHA256, digest};
 use superagent_store::Tenancy;
 
@@ -17,10 +18,16 @@ pub(crate) struct Tenant {
     pub key_hash: Vec<u8>,
 }
 
-pub(crate) fn bearer(headers: &HeaderMap) -> Result<&str, Refusal> {
-    let credential =
-        headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
-    credential.ok_or_else(|| (StatusCode::UNAUTHORIZED, "this route is only for Workers' pods".into()))
+/// A daemon sends a bearer token, and git a password.
+pub(crate) fn credential(headers: &HeaderMap) -> Result<String, Refusal> {
+    let given = || match headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')? {
+        ("Bearer", token) => Some(token.to_owned()),
+        ("Basic", pair) => {
+            Some(String::from_utf8(BASE64_STANDARD.decode(pair).ok()?).ok()?.split_once(':')?.1.to_owned())
+        }
+        _ => None,
+    };
+    given().ok_or_else(|| (StatusCode::UNAUTHORIZED, "this route is only for Workers' pods".into()))
 }
 
 fn hash(key: &str) -> Vec<u8> {

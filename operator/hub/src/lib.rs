@@ -66,8 +66,11 @@ impl Hub {
         let swept = async {
             loop {
                 tokio::time::sleep(SWEEP).await;
-                for workspace in self.store.workspaces_with_orders().await.unwrap_or_default() {
-                    self.request(&workspace, Request::Sync);
+                // An outage of Postgres is logged by the other sweeps.
+                let waiting = self.store.workspaces_with_orders().await.unwrap_or_default();
+                waiting.iter().for_each(|workspace| self.request(workspace, Request::Sync));
+                if !waiting.is_empty() {
+                    let _ = self.store.close_abandoned_jobs().await;
                 }
             }
         };

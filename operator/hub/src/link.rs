@@ -119,10 +119,7 @@ impl Link {
 
     async fn welcome(&mut self) -> Result<(), Ended> {
         let Tenant { tenancy, key, .. } = &self.tenant;
-        self.send(&ToDaemon::Welcome {
-            key: key.clone(),
-            env: set_up::environment(&self.hub.url, tenancy, key),
-        })?;
+        self.send(&ToDaemon::Welcome { key: key.clone(), env: set_up::environment(&self.hub.url, tenancy) })?;
         match set_up::operation(tenancy) {
             Some(operation) => self.send(&ToDaemon::Start { id: set_up::ID.into(), fence: 0, operation }),
             None => self.become_ready().await,

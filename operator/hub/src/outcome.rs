@@ -4,8 +4,8 @@ use superagent_daemon::protocol::{Exit, Outcome, Output};
 use superagent_store::JobResult;
 
 pub(crate) fn unknown() -> JobResult {
-    let status = "outcome unknown: the workspace restarted before a result came. It may have run in part, \
-                  in full or not at all, so check before you repeat it";
+    let status = "outcome unknown: the workspace restarted before a result came, perhaps because it ran out \
+                  of memory. This may have run in part, in full or not at all, so check before you repeat it";
     JobResult { failed: true, status: status.into(), output: Vec::new() }
 }
 

@@ -2,13 +2,13 @@ use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Path, Request, State, WebSocketUpgrade};
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::Response;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use superagent_daemon::protocol::{self, FRAME_BYTES, INCARNATION_HEADER, VERSION, VERSION_HEADER};
 use superagent_domain::{Problem, Repository};
 
-use crate::keys::{Refusal, bearer};
+use crate::keys::{Refusal, credential};
 use crate::{Hub, git, link};
 
 /// The library's default is 128 KiB for every connection, and it clears all of it for each read.
@@ -34,7 +34,7 @@ async fn daemon(
             format!("this operator speaks daemon protocol {VERSION}; use the daemon of the same release");
         return Err((StatusCode::UPGRADE_REQUIRED, message));
     };
-    let (tenant, incarnation) = (hub.admit_daemon(bearer(&headers)?).await?, incarnation.to_owned());
+    let (tenant, incarnation) = (hub.admit_daemon(&credential(&headers)?).await?, incarnation.to_owned());
     let upgrade =
         upgrade.max_message_size(FRAME_BYTES).max_frame_size(FRAME_BYTES).read_buffer_size(READ_BUFFER_BYTES);
     Ok(upgrade.on_upgrade(|socket| link::serve(hub, tenant, incarnation, socket)))
@@ -45,10 +45,14 @@ async fn proxy_git(
     Path((owner, name, path)): Path<(String, String, String)>,
     request: Request,
 ) -> Response {
+    if !request.headers().contains_key(header::AUTHORIZATION) {
+        return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Basic realm=\"superagent\"")])
+            .into_response();
+    }
     let pushes = path == "git-receive-pack";
     match git_access(&hub, request.headers(), &format!("{owner}/{name}"), pushes).await {
         Ok(access) => git::serve(access, &path, request).await,
-        // On a 401 git asks for a password, and never shows the reason.
+        // On another 401 git gives up, and never shows the reason.
         Err((StatusCode::UNAUTHORIZED, reason)) => git::refuse(StatusCode::FORBIDDEN, &reason),
         Err((status, reason)) => git::refuse(status, &reason),
     }
@@ -60,7 +64,7 @@ async fn git_access(
     repository: &str,
     pushes: bool,
 ) -> Result<git::Access, Refusal> {
-    let tenancy = hub.tenant(bearer(headers)?).await?.tenancy;
+    let tenancy = hub.tenant(&credential(headers)?).await?.tenancy;
     let forbidden = |reason: &str| (StatusCode::FORBIDDEN, reason.to_owned());
     if pushes && tenancy.ended {
         return Err(forbidden("this Worker has ended, and may not push"));

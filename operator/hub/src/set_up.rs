@@ -9,13 +9,17 @@ use crate::outcome::job_result;
 
 /// The set-up is never committed, so a daemon that reconnects answers with the result that it holds.
 pub(crate) const ID: &str = "set-up";
+const KEY_HELPER: &str =
+    r#"!f() { printf 'username=worker\npassword='; cat "$SUPERAGENT_KEY_FILE"; echo; }; f"#;
 const TIMEOUT_SECONDS: u64 = 30 * 60;
 const EXCERPT_BYTES: usize = 2000;
 
-/// The key travels only in the environment, and only to the proxy's URL: it is never on the volume.
-pub(crate) fn environment(url: &str, tenancy: &Tenancy, key: &str) -> Vec<(String, String)> {
+/// Git reads the key from the daemon's file when the proxy asks, so no listing of settings shows it.
+pub(crate) fn environment(url: &str, tenancy: &Tenancy) -> Vec<(String, String)> {
     let settings = [
-        (format!("http.{url}/git/.extraHeader"), format!("Authorization: Bearer {key}")),
+        // An empty value drops the image's own helpers, which might store the key.
+        (format!("credential.{url}.helper"), String::new()),
+        (format!("credential.{url}.helper"), KEY_HELPER.into()),
         ("user.name".into(), "Superagent".into()),
         ("user.email".into(), "superagent@noreply.invalid".into()),
         ("push.default".into(), "current".into()),

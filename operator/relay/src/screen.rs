@@ -21,10 +21,13 @@ impl Relay {
         let asked = async {
             let account = forge.account().await?;
             let is_own = |login: &str| login.eq_ignore_ascii_case(&account);
-            let speaks = event.kind.is_message() && !is_own(&event.author.login);
-            let author_allowed = speaks && is_allowed(&forge, source, &event, &event.author.login).await?;
+            let (author, is_message) = (&event.author.login, event.kind.is_message());
+            let author_allowed = event.kind.needs_standing()
+                && !is_own(author)
+                && (is_allowed(&forge, source, &event, author).await?
+                    || (!is_message && forge.can_write(&event.repository, author).await?));
             let mut opener_allowed = false;
-            if author_allowed {
+            if author_allowed && is_message {
                 if let Some(opener) = event.opening.as_ref().map(|opening| &opening.author.login) {
                     opener_allowed = is_own(opener) || is_allowed(&forge, source, &event, opener).await?;
                 }

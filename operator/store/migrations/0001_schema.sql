@@ -1,5 +1,6 @@
 -- Kubernetes owns the spec; these tables own what happened.
--- Rows are locked in one order: threads, routers, workers, a Worker's session, the Router's session.
+-- Rows are locked in one order: threads, a Worker, its session, its Router (the queue), a queued session,
+-- the Router's session.
 -- JSON is kept as text, because jsonb refuses \u0000 and reorders what providers signed.
 
 -- A Router's history belongs to its name and its namespace's UID.
@@ -40,6 +41,8 @@ create table sessions (
     -- Null while idle; in the future while held.
     due_at      timestamptz,
     hold        text,
+    -- Held for something that frees its place among the running Workers.
+    stands_aside boolean not null default false,
     failures    integer not null default 0,
     paused      boolean not null default false,
     idle_since  timestamptz default 'epoch',
@@ -50,7 +53,11 @@ create table sessions (
     epoch_seq   integer not null default 0,
     -- Calls logged before this were cut off by a stop, and must not run when the session resumes.
     stopped_seq integer not null default 0,
-    tokens      bigint not null default 0
+    tokens      bigint not null default 0,
+    -- Where a person last spoke to a Worker, whether it has yet to deal with that, and when it last spoke.
+    reply_thread text,
+    asked       boolean not null default false,
+    spoke_seq   integer
 ) with (fillfactor = 50);
 create index sessions_due on sessions (due_at) where due_at is not null;
 
@@ -115,9 +122,6 @@ create table workers (
     queued_at    timestamptz not null default now(),
     report       text not null default '',
     pull_request text,
-    -- Where a person last spoke to it, and whether they have heard back.
-    reply_thread text references threads,
-    owes_reply   boolean not null default false,
     -- Its object needs another look.
     changed      boolean not null default true,
     created_at   timestamptz not null default now(),
@@ -189,9 +193,9 @@ create table jobs (
     seq          bigint generated always as identity,
     workspace_id text not null references workspaces,
     session_id   text not null references sessions,
-    -- The tool call that asked for it.
+    -- The tool call that asked for it. Some gateways' call ids are too long for an index.
     turn_seq     integer not null,
-    call_id      text not null,
+    call_hash    text not null,
     summary      text not null,
     -- Dropped when the job ends: the log has it too.
     operation    text,
@@ -204,7 +208,7 @@ create table jobs (
     status       text,
     output       bytea,
     created_at   timestamptz not null default now(),
-    unique (session_id, turn_seq, call_id)
+    unique (session_id, turn_seq, call_hash)
 );
 create index jobs_open on jobs (workspace_id, seq) where status is null;
 

@@ -4,7 +4,7 @@ use superagent_domain::routing::Disposition;
 use superagent_domain::text::storable;
 use superagent_domain::{RouterId, TriggerId};
 
-use crate::{Result, Thread, Trigger, Tx, Worker};
+use crate::{Lease, Mail, Result, Thread, Trigger, Tx, Worker};
 
 impl Tx {
     /// Locks the threads of `triggers`, and returns both as they then stand. Unknown ids are left out.
@@ -43,6 +43,15 @@ impl Tx {
         Ok(())
     }
 
+    /// Puts triggers that the Router has read back in its inbox.
+    pub async fn put_back(&mut self, lease: &Lease, triggers: &[Trigger]) -> Result<()> {
+        self.lock_session(lease).await?;
+        for trigger in triggers {
+            self.post(&lease.session, &Mail::Trigger(trigger.id.clone()), true).await?;
+        }
+        Ok(())
+    }
+
     /// Counts a failed decision against a trigger, and returns how many it has had.
     pub async fn count_failure(&mut self, trigger: &TriggerId) -> Result<i32> {
         let count = sqlx::query_scalar(
@@ -59,11 +68,11 @@ impl Tx {
         worker: &Worker,
         disposition: Disposition,
     ) -> Result<Vec<TriggerId>> {
-        let moved: Vec<Trigger> = sqlx::query_as(
+        let moved: Vec<TriggerId> = sqlx::query_scalar(
             "with moved as (
                  update triggers set disposition = $2, reason = $3, worker_id = $4
-                 where thread_id = $1 and disposition = 'undecided' returning *)
-             select * from moved order by seq",
+                 where thread_id = $1 and disposition = 'undecided' returning id, seq)
+             select id from moved order by seq",
         )
         .bind(&thread.id)
         .bind(disposition)
@@ -72,8 +81,8 @@ impl Tx {
         .fetch_all(&mut *self.sql)
         .await?;
         for trigger in &moved {
-            self.hand_to(worker, &trigger.id, Some(&thread.id), &trigger.event).await?;
+            self.wake_worker(worker, &Mail::Trigger(trigger.clone())).await?;
         }
-        Ok(moved.into_iter().map(|trigger| trigger.id).collect())
+        Ok(moved)
     }
 }

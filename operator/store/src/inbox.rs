@@ -78,18 +78,28 @@ impl Tx {
         Ok(())
     }
 
-    /// Takes letters out of the inbox. Log them in the same transaction.
-    pub async fn mark_read(&mut self, lease: &Lease, letters: &[Letter]) -> Result<()> {
+    /// Takes letters out of the inbox. Log them in the same transaction. If a person wrote in a thread
+    /// (`asked_in`), they now await an answer.
+    pub async fn mark_read(
+        &mut self,
+        lease: &Lease,
+        letters: &[Letter],
+        asked_in: Option<&ThreadId>,
+    ) -> Result<()> {
         self.lock_session(lease).await?;
         sqlx::query(
             "with taken as (delete from inbox where session_id = $1 and id = any($2))
              update sessions set (unread, woken) = (
                  select count(*) > 0, coalesce(bool_or(wakes), false) from inbox
-                 where session_id = $1 and id <> all($2))
+                 where session_id = $1 and id <> all($2)),
+                 reply_thread = coalesce($3, reply_thread),
+                 asked = asked or $3 is not null,
+                 spoke_seq = case when $3 is null then spoke_seq end
              where id = $1",
         )
         .bind(&lease.session)
         .bind(letters.iter().map(|letter| letter.id).collect::<Vec<_>>())
+        .bind(asked_in)
         .execute(&mut *self.sql)
         .await?;
         Ok(())

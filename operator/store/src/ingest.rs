@@ -3,7 +3,7 @@
 use superagent_domain::authority::{Grant, branch_owner};
 use superagent_domain::routing::{Disposition, Origin, Route, ThreadState, Verdict, route};
 use superagent_domain::text::storable;
-use superagent_domain::{Event, EventKind, Problem, Subject, ThreadId, TriggerId, WorkerId};
+use superagent_domain::{Event, Problem, Subject, ThreadId, TriggerId, WorkerId};
 
 use crate::json::Json;
 use crate::{Mail, Result, Store, Tx, Worker};
@@ -22,6 +22,19 @@ pub struct Receipt {
 impl Store {
     /// Stores an event. Without a verdict it is held, for [`Self::release`].
     pub async fn ingest(
+        &self,
+        origin: &Origin,
+        event: &Event,
+        verdict: Result<&Verdict, &Problem>,
+    ) -> Result<Receipt> {
+        // A session that loses a deadlock resumes from its log, but a forge never delivers again.
+        match self.try_ingest(origin, event, verdict).await {
+            Err(error) if error.is_deadlock() => self.try_ingest(origin, event, verdict).await,
+            stored => stored,
+        }
+    }
+
+    async fn try_ingest(
         &self,
         origin: &Origin,
         event: &Event,
@@ -113,7 +126,9 @@ impl Tx {
     ) -> Result<Receipt> {
         let (mut state, mut subscriber) = (ThreadState::default(), None);
         if let Some(thread) = &thread {
-            self.match_by_branch(origin, thread, event).await?;
+            if verdict.trusts_opener(event) {
+                self.match_by_branch(origin, thread, event).await?;
+            }
             (state, subscriber) = self.thread_state(thread).await?;
         }
         let route = route(verdict, state);
@@ -124,7 +139,7 @@ impl Tx {
             (Route::Filter(reason), _) => (Disposition::Filtered, reason, None),
             (Route::Observe, _) => (Disposition::Observed, "it does not address the agent".into(), None),
             (Route::Worker, Some(worker)) => {
-                self.hand_to(&worker, &trigger, thread.as_ref(), event).await?;
+                self.wake_worker(&worker, &Mail::Trigger(trigger.clone())).await?;
                 (Disposition::Delivered, format!("{} subscribes to its thread", worker.name), Some(worker.id))
             }
             (Route::Router | Route::Worker, _) => {
@@ -224,27 +239,5 @@ impl Tx {
         .execute(&mut *self.sql)
         .await?;
         Ok(())
-    }
-
-    /// Puts a trigger in a locked Worker's inbox, and notes whom the Worker now owes an answer.
-    pub(crate) async fn hand_to(
-        &mut self,
-        worker: &Worker,
-        trigger: &TriggerId,
-        thread: Option<&ThreadId>,
-        event: &Event,
-    ) -> Result<()> {
-        let asks = event.is_from_a_person();
-        if asks || matches!(event.kind, EventKind::Merged | EventKind::Closed) {
-            sqlx::query(
-                "update workers set owes_reply = $2, reply_thread = coalesce($3, reply_thread) where id = $1",
-            )
-            .bind(&worker.id)
-            .bind(asks)
-            .bind(thread.filter(|_| asks))
-            .execute(&mut *self.sql)
-            .await?;
-        }
-        self.wake_worker(worker, &Mail::Trigger(trigger.clone())).await
     }
 }

@@ -75,9 +75,9 @@ impl Store {
     /// Stores the job of a tool call, or finds the one that it already has.
     pub async fn submit_job<T: Serialize + Sync>(&self, lease: &Lease, job: NewJob<'_, T>) -> Result<JobId> {
         let id: Option<JobId> = sqlx::query_scalar(
-            "insert into jobs (id, workspace_id, session_id, turn_seq, call_id, summary, operation)
-             select $3, $4, id, $5, $6, $7, $8 from sessions where id = $1 and fence = $2 for share
-             on conflict (session_id, turn_seq, call_id) do update set summary = jobs.summary
+            "insert into jobs (id, workspace_id, session_id, turn_seq, call_hash, summary, operation)
+             select $3, $4, id, $5, encode(sha256(convert_to($6, 'UTF8')), 'hex'), $7, $8 from sessions where id = $1 and fence = $2 for share
+             on conflict (session_id, turn_seq, call_hash) do update set summary = jobs.summary
              returning id",
         )
         .bind(&lease.session)
@@ -99,9 +99,14 @@ impl Store {
         Ok(job.fetch_optional(&self.pool).await?)
     }
 
-    pub async fn running_jobs(&self, workspace: &WorkspaceId) -> Result<Vec<Job>> {
-        let jobs = select_jobs!("where workspace_id = $1 and status is null and not cancelled order by seq");
-        Ok(sqlx::query_as(jobs).bind(workspace).fetch_all(&self.pool).await?)
+    /// A session's running jobs and its last `limit`, oldest first.
+    pub async fn recent_jobs(&self, session: &SessionId, limit: i64) -> Result<Vec<Job>> {
+        let jobs = select_jobs!(
+            "where session_id = $1 and (status is null or id in (
+                 select id from jobs where session_id = $1 order by turn_seq desc limit $2))
+             order by seq"
+        );
+        Ok(sqlx::query_as(jobs).bind(session).bind(limit).fetch_all(&self.pool).await?)
     }
 
     /// Asks for a job to be killed. Its result is for the caller to fetch, and does not go to the inbox.
@@ -118,6 +123,20 @@ impl Store {
         .fetch_optional(&self.pool)
         .await?;
         workspace.into_iter().for_each(|workspace| self.signals.send(Signal::Workspace(workspace)));
+        Ok(())
+    }
+
+    /// Gives a result to cancelled jobs whose Worker has no pod left to report one.
+    pub async fn close_abandoned_jobs(&self) -> Result<()> {
+        sqlx::query(
+            "update jobs set failed = true, status = 'stopped', output = '', operation = null where id in (
+                 select j.id from jobs j join workspaces p on p.id = j.workspace_id join workers w on w.id = p.worker_id
+                 where j.status is null and j.cancelled
+                   and (p.pod_uid is null or w.deleted_at < now() - interval '1 minute')
+                 for no key update of j skip locked)",
+        )
+        .execute(&self.pool)
+        .await?;
         Ok(())
     }
 

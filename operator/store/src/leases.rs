@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use superagent_domain::{Problem, ReplicaId, RouterId, SessionId};
+use superagent_domain::{Problem, Reason, ReplicaId, RouterId, SessionId};
 
 use crate::json::Json;
 use crate::{Error, Result, Signal, Store, Tx};
@@ -104,31 +104,49 @@ impl Store {
     /// Gives the lease back, to try again after `delay` or a change of configuration.
     pub async fn hold(&self, lease: &Lease, problem: &Problem, delay: Duration, failures: i32) -> Result<()> {
         let mut tx = self.begin().await?;
-        sqlx::query("update workers set changed = true where session_id = $1")
-            .bind(&lease.session)
-            .execute(&mut *tx.sql)
-            .await?;
-        let held = sqlx::query(
-            "update sessions set owner = null, due_at = now() + $3, hold = $4, failures = $5,
-                                 idle_since = coalesce(idle_since, now())
-             where id = $1 and fence = $2",
-        )
-        .bind(&lease.session)
-        .bind(lease.fence)
-        .bind(Duration::from_millis(delay.as_millis().try_into().unwrap_or(u64::MAX)))
-        .bind(Json(problem))
-        .bind(failures)
-        .execute(&mut *tx.sql)
-        .await?;
-        if held.rows_affected() == 0 {
-            return Err(Error::Fenced);
-        }
-        tx.raise(Signal::Objects);
+        tx.hold(lease, problem, delay, failures).await?;
         tx.commit().await
     }
 }
 
 impl Tx {
+    pub(crate) async fn hold(
+        &mut self,
+        lease: &Lease,
+        problem: &Problem,
+        delay: Duration,
+        failures: i32,
+    ) -> Result<()> {
+        // These may last for good and concern one Worker alone, so it must not keep others waiting.
+        let stands_aside = matches!(problem.reason, Reason::WorkerBudgetExhausted | Reason::Suspended);
+        sqlx::query(
+            "update workers set changed = true, phase = case when $2 and phase = 'Running' then 'Queued' else phase end
+             where session_id = $1",
+        )
+        .bind(&lease.session)
+        .bind(stands_aside)
+        .execute(&mut *self.sql)
+        .await?;
+        self.lock_session(lease).await?;
+        sqlx::query(
+            "update sessions set owner = null, due_at = now() + $2, hold = $3, failures = $4, stands_aside = $5,
+                                 idle_since = coalesce(idle_since, now())
+             where id = $1",
+        )
+        .bind(&lease.session)
+        .bind(Duration::from_millis(delay.as_millis().try_into().unwrap_or(u64::MAX)))
+        .bind(Json(problem))
+        .bind(failures)
+        .bind(stands_aside)
+        .execute(&mut *self.sql)
+        .await?;
+        if stands_aside && !lease.is_router {
+            self.call_next(&lease.router).await?;
+        }
+        self.raise(Signal::Objects);
+        Ok(())
+    }
+
     /// Locks the session's row, so that no mail arrives until the transaction ends.
     pub async fn lock_session(&mut self, lease: &Lease) -> Result<Gate> {
         let gate = concat!(

@@ -34,7 +34,8 @@ impl Tx {
             Outbound::PullRequest { repository, branch, .. } => format!("{repository}:{branch}"),
         };
         sqlx::query(
-            "with answered as (update workers set owes_reply = false where id = $5)
+            "with spoke as (
+                 update sessions set spoke_seq = next_seq where id = (select session_id from workers where id = $5))
              insert into outbox (id, router_id, source, lane, worker_id, message) values ($1, $2, $3, $4, $5, $6)",
         )
         .bind(&id)
@@ -128,6 +129,8 @@ impl Store {
             && let Some(worker) = &attempt.worker
             && let Some(worker) = tx.lock_worker(&attempt.origin.router, worker).await?
         {
+            let unheard = sqlx::query("update sessions set asked = true, spoke_seq = null where id = $1");
+            unheard.bind(&worker.session).execute(&mut *tx.sql).await?;
             let news = Mail::Notice(format!("{} was not sent: {cause}", attempt.id));
             if worker.phase.has_ended() {
                 tx.post(&worker.session, &news, false).await?;

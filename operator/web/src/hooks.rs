@@ -17,6 +17,8 @@ use tokio::sync::Semaphore;
 
 /// A body must be held whole to check its signature, so all bodies together are bounded.
 const BUFFERED_BYTES: usize = 4 * WEBHOOK_BODY_BYTES;
+/// Nearly every real delivery is smaller, and is taken even while large ones fill the buffer.
+const UNMETERED_BYTES: usize = 256 * 1024;
 /// No forge waits longer for its answer.
 const BODY_DEADLINE: Duration = Duration::from_secs(30);
 
@@ -68,7 +70,12 @@ async fn receive(
             let chunk = chunk.map_err(|_| refuse(StatusCode::BAD_REQUEST, "the body was cut off"))?;
             let size =
                 u32::try_from(chunk.len()).ok().filter(|_| bytes.len() + chunk.len() <= WEBHOOK_BODY_BYTES);
-            let permit = hooks.buffer.try_acquire_many(size.ok_or_else(too_large)?);
+            let size = size.ok_or_else(too_large)?;
+            let permit = hooks.buffer.try_acquire_many(if bytes.len() + chunk.len() > UNMETERED_BYTES {
+                size
+            } else {
+                0
+            });
             room.push(permit.map_err(|_| {
                 refuse(StatusCode::SERVICE_UNAVAILABLE, "too many large bodies at once; deliver it again")
             })?);

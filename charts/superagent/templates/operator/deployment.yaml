@@ -50,6 +50,8 @@ spec:
               value: {{ include "superagent.url" . }}
             - name: SUPERAGENT_DAEMON_IMAGE
               value: {{ include "superagent.image" . | quote }}
+            - name: SUPERAGENT_DAEMON_PULL_POLICY
+              value: {{ .Values.image.pullPolicy }}
             - name: SUPERAGENT_WORKER_IMAGE
               value: {{ .Values.workers.image | quote }}
             - name: SUPERAGENT_LOG

@@ -31,7 +31,7 @@ rules:
     verbs: [list, watch]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [get, list, watch, create, delete]
+    verbs: [list, watch, create, delete]
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get, create]

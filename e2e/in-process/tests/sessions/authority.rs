@@ -55,7 +55,7 @@ async fn a_worker_gets_nothing_of_anothers() {
     let bed = Bed::start().await;
     let (_, first, prompt) = bed.dispatched().await;
     prompt.run("echo private");
-    bed.model.worker().await.report("waiting", "Resting.");
+    bed.model.worker().await.rest("Resting.");
     let ids = bed
         .column("select id from triggers union all select id from threads union all select id from jobs")
         .await;
@@ -83,10 +83,24 @@ async fn a_worker_gets_nothing_of_anothers() {
 async fn no_upstream_credential_is_in_a_workspace_prompt_or_table() {
     let bed = Bed::start().await;
     let (_, _, prompt) = bed.dispatched().await;
-    prompt.run("env | grep -E '^(GIT|SUPERAGENT_[RB])'; git config --list; cat .git/config");
+    prompt.run("env; git config --list; cat .git/config");
     let seen = bed.model.worker().await.saying("/git/acme/shop.git").transcript();
     let stored = bed.column("select entry from log union all select event from triggers union all select w::text from workspaces w").await;
-    for secret in [&*bed.token, MODEL_KEY, WEBHOOK_SECRET] {
+    for secret in [&*bed.token, MODEL_KEY, WEBHOOK_SECRET, "sawk_"] {
         assert!(!seen.contains(secret) && stored.iter().all(|row| !row.contains(secret)), "{secret}");
     }
+}
+
+#[tokio::test]
+async fn a_strangers_pull_request_from_a_workers_branch_does_not_reach_it() {
+    let bed = Bed::start().await;
+    let (_, worker, prompt) = bed.dispatched().await;
+    prompt.run("echo more >> README.md && git commit -qam More && git push");
+    let prompt = bed.model.worker().await.saying("[exit 0]");
+    let branch = format!("superagent/{}/work", worker.id);
+    bed.deliver(&bed.github.open_pull_request(REPOSITORY, "stranger", &branch, "Mine now", "").unwrap())
+        .await;
+    prompt.call("open_pull_request", json!({"title": "More", "body": "More."}));
+    let _thinking = bed.model.worker().await.saying("was not sent");
+    assert_eq!(bed.store().threads_of(&worker.id).await.unwrap().len(), 1);
 }

@@ -40,11 +40,14 @@ async fn a_message_interrupts_the_wait_and_the_result_comes_later_once() {
     let prompt =
         bed.model.worker().await.saying("Still running as job_").saying("Not run").saying("how is it going?");
     assert!(is_alive(&pid));
-    prompt.report("waiting", "Waiting for the build.");
+    prompt.rest("Waiting for the build.");
     bed.rests(&worker, Phase::Running).await;
 
     std::fs::write(bed.workspace(&worker).join("repo/go"), "").unwrap();
-    bed.model.worker().await.saying("[exit 0]\nstarted\nfinished").report("done", "It passed.");
+    let prompt = bed.model.worker().await.saying("[exit 0]\nstarted\nfinished");
+    let woken = bed.store().worker(&bed.router, &worker.id).await.unwrap().unwrap();
+    assert_eq!(woken.idle_for, None, "time spent on a job must not cost it its pod");
+    prompt.report("done", "It passed.");
     bed.settles().await;
     assert_eq!(bed.model.calls(), (1, 3));
     assert!(!bed.workspace(&worker).join("repo/too-early").exists());
@@ -58,7 +61,7 @@ async fn a_long_command_becomes_a_job_that_can_be_watched_and_stopped() {
     let prompt = bed.model.worker().await.saying("Still running");
     let job = prompt.ids("job_").remove(0);
     prompt.call("stop", json!({"job": job}));
-    bed.model.worker().await.saying("[stopped]\nstarted").report("waiting", "Stopped it.");
+    bed.model.worker().await.saying("[stopped]\nstarted").rest("Stopped it.");
     bed.rests(&worker, Phase::Waiting).await;
     bed.settles().await;
     assert!(!is_alive(&bed.file(&worker, "pid").await));
@@ -96,7 +99,7 @@ async fn a_command_waits_for_its_pod_without_holding_up_a_message() {
         .await
         .saying("It starts once your workspace is up")
         .saying("hello?")
-        .report("waiting", "No pod yet.");
+        .rest("No pod yet.");
     bed.start_pod(&bed.store().live_workers(&bed.router, 1).await.unwrap()[0]).await;
     drop(bed.model.worker().await.saying("[exit 0]\nA shop."));
 }

@@ -32,18 +32,50 @@ async fn a_worker_that_overflows_starts_again_with_its_task_and_messages() {
 }
 
 #[tokio::test]
-async fn content_that_the_provider_refuses_does_not_block_the_router() {
-    let bed = Bed::start().await;
-    bed.open_issue("maintainer", "@agent forbidden words").await;
-    for _ in 0..2 {
-        bed.model.router().await.saying("forbidden words").answer(Answer::status(400, "content policy"));
-        bed.model.router().await.saying("the word OK").answer(Answer::text("OK"));
+async fn content_that_the_provider_refuses_is_parked_alone() {
+    let bed = Bed::with(|spec| spec["suspend"] = json!(true)).await;
+    for text in ["@agent plain words", "@agent forbidden words", "@agent other words"] {
+        bed.open_issue("maintainer", text).await;
+    }
+    bed.configure(|_| {}).await;
+    let mut decided = 0;
+    while decided < 2 {
+        let prompt = bed.model.router().await;
+        let triggers = prompt.to_decide();
+        if prompt.transcript().contains("forbidden") {
+            prompt.answer(Answer::status(400, "content policy"));
+        } else if triggers.is_empty() {
+            prompt.answer(Answer::text("OK"));
+        } else {
+            decided += triggers.len();
+            prompt.call("ignore", json!({"triggers": triggers, "reason": "words"}));
+        }
     }
     bed.settles().await;
-    assert_eq!(bed.dispositions().await, ["parked"]);
+    assert_eq!(bed.dispositions().await, ["ignored", "parked", "ignored"]);
+}
 
-    bed.open_issue("maintainer", "@agent plain words").await;
-    assert!(!bed.model.router().await.transcript().contains("forbidden"));
+#[tokio::test]
+async fn one_passing_rejection_loses_no_context() {
+    let bed = Bed::start().await;
+    let (_, _, prompt) = bed.dispatched().await;
+    prompt.run("echo precious");
+    bed.model.worker().await.answer(Answer::status(404, "no route"));
+    bed.model.worker().await.saying("the word OK").answer(Answer::text("OK"));
+    drop(bed.model.worker().await.saying("[exit 0]\nprecious"));
+}
+
+#[tokio::test]
+async fn edited_instructions_reach_a_worker_that_keeps_its_context() {
+    let bed = Bed::with(|spec| spec["models"]["default"]["protocol"] = json!("AnthropicMessages")).await;
+    let (_, _, prompt) = bed.dispatched().await;
+    bed.configure(|spec| {
+        spec["models"]["default"]["protocol"] = json!("AnthropicMessages");
+        spec["workers"] = json!({"instructions": "Write in French."});
+    })
+    .await;
+    prompt.run("echo kept");
+    assert!(bed.model.worker().await.saying("kept").system.contains("Write in French."));
 }
 
 #[tokio::test]

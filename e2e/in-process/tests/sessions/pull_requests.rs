@@ -22,7 +22,7 @@ async fn an_issue_becomes_a_reviewed_and_merged_pull_request_with_one_router_cal
     .await;
     let (issue, worker, prompt) = bed.dispatched().await;
     open_pull_request(prompt);
-    bed.model.worker().await.saying("Pull request acme/shop#2 is open").report("waiting", "In review.");
+    bed.model.worker().await.saying("Pull request acme/shop#2 is open").rest("In review.");
     assert!(bed.rests(&worker, Phase::Waiting).await.pull_request.unwrap().ends_with("/2"));
 
     let github = &bed.github;
@@ -44,7 +44,7 @@ async fn an_issue_becomes_a_reviewed_and_merged_pull_request_with_one_router_cal
     ] {
         bed.deliver(&event.unwrap()).await;
         let answer = Answer::call("run", json!({"command": COMMIT}))
-            .and("report", json!({"state": "waiting", "text": "Pushed."}));
+            .and("report", json!({"state": "waiting", "text": "Pushed.", "quiet": true}));
         bed.model.worker().await.saying(told).answer(answer);
         bed.rests(&worker, Phase::Waiting).await;
     }
@@ -69,7 +69,7 @@ async fn a_review_that_comes_before_the_forges_reply_finds_the_worker_by_its_bra
     let review =
         bed.github.review(REPOSITORY, 2, "maintainer", ReviewState::RequestChanges, "Quick review.").unwrap();
     assert_eq!(bed.deliver(&review).await["disposition"], "delivered");
-    bed.model.worker().await.saying("Quick review.").report("waiting", "In review.");
+    bed.model.worker().await.saying("Quick review.").rest("In review.");
 
     sqlx::query("update outbox set due_at = now()").execute(&bed.sql).await.unwrap();
     bed.settles().await;
@@ -83,7 +83,7 @@ async fn a_comment_whose_reply_was_lost_is_not_repeated_and_keeps_its_order() {
     let (number, _, prompt) = bed.dispatched().await;
     bed.github.inject(Fault::DropReply);
     prompt.answer(Answer::call("comment", json!({"text": "one"})).and("comment", json!({"text": "two"})));
-    bed.model.worker().await.report("waiting", "Said both.");
+    bed.model.worker().await.rest("Said both.");
     until("the send is unsure", async || {
         bed.column("select outcome from outbox where outcome is not null").await.pop()
     })

@@ -18,7 +18,7 @@ async fn a_burst_makes_one_worker_even_if_the_model_dispatches_twice() {
     loop {
         let prompt = bed.model.worker().await;
         let seen_all = wishes.iter().all(|wish| prompt.transcript().matches(wish).count() == 1);
-        prompt.report("waiting", "Reading.");
+        prompt.rest("Reading.");
         if seen_all {
             break;
         }
@@ -89,7 +89,7 @@ async fn a_reply_answers_but_an_acknowledgement_beside_a_dispatch_is_dropped() {
     let answer = Answer::call("reply", json!({"thread": prompt.ids("thr_")[0], "text": "On it!"}))
         .and("dispatch", json!({"triggers": prompt.to_decide(), "title": "Fix", "task": "Fix it."}));
     prompt.answer(answer);
-    bed.model.worker().await.report("waiting", "Thinking.");
+    bed.model.worker().await.rest("Thinking.");
     bed.settles().await;
     assert_eq!(bed.dispositions().await, ["answered", "dispatched"]);
     assert_eq!((bed.said(question).len(), bed.said(request).len()), (1, 0));
@@ -99,13 +99,13 @@ async fn a_reply_answers_but_an_acknowledgement_beside_a_dispatch_is_dropped() {
 async fn a_second_report_is_forwarded_and_its_thread_follows() {
     let bed = Bed::start().await;
     let (_, worker, prompt) = bed.dispatched().await;
-    prompt.report("waiting", "Thinking.");
+    prompt.rest("Thinking.");
     bed.rests(&worker, Phase::Waiting).await;
     let second = bed.open_issue("maintainer", "@agent the same here").await;
     let prompt = bed.model.router().await;
     let triggers = prompt.to_decide();
     prompt.call("forward", json!({"triggers": triggers, "worker": worker.id}));
-    bed.model.worker().await.saying("the same here").report("waiting", "Noted.");
+    bed.model.worker().await.saying("the same here").rest("Noted.");
     assert_eq!(bed.comment(second, "maintainer", "and one more thing").await, "delivered");
 }
 
@@ -126,4 +126,31 @@ async fn stop_cancels_the_model_call_and_returns_unread_messages() {
     prompt.call("ignore", json!({"triggers": triggers, "reason": "stopped"}));
     bed.settles().await;
     assert_eq!(bed.dispositions().await, ["dispatched", "ignored", "answered"]);
+    assert!(
+        matches!(&bed.said(first + 1)[..], [said] if said.starts_with(&format!("Stopped {}.", worker.name)))
+    );
+}
+
+#[tokio::test]
+async fn one_trigger_can_stop_a_worker_and_start_another() {
+    let bed = Bed::start().await;
+    let (_, worker, _thinking) = bed.dispatched().await;
+    let number = bed.open_issue("maintainer", "@agent stop that and do this instead").await;
+    let prompt = bed.model.router().await;
+    let call =
+        json!({"triggers": prompt.to_decide(), "worker": worker.id, "title": "This", "task": "Do this."});
+    prompt.answer(Answer::call("dispatch", call.clone()).and("stop", call));
+    bed.model.worker().await.saying("do this instead").rest("On it.");
+    bed.rests(&worker, Phase::Stopped).await;
+    bed.settles().await;
+    assert!(bed.said(number).is_empty());
+}
+
+#[tokio::test]
+async fn the_router_hears_of_an_applied_worker_with_its_next_decision() {
+    let bed = Bed::start().await;
+    let (_, _, _thinking) = bed.dispatched().await;
+    let applied = bed.apply_worker("fix-flaky").await;
+    bed.open_issue("maintainer", "@agent stop fix-flaky").await;
+    drop(bed.model.router().await.saying(&format!("{} fix-flaky", applied.id)));
 }

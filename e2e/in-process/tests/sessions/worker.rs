@@ -38,7 +38,7 @@ async fn a_worker_cannot_end_over_an_unread_message_or_a_failed_call() {
             .and("run", json!({"command": "false"}))
             .and("comment", json!({"text": "Pushed!"})),
     );
-    bed.model.worker().await.saying("Not sent").saying("Not recorded").report("waiting", "Hm.");
+    bed.model.worker().await.saying("Not sent").saying("Not recorded").rest("Hm.");
     bed.settles().await;
     assert!(bed.said(number).is_empty());
 }
@@ -88,13 +88,49 @@ async fn bots_stop_causing_turns_until_a_person_speaks() {
             .await;
     bed.github.grant(REPOSITORY, "lint[bot]", superagent_test_forges::Access::Read).unwrap();
     let (number, worker, prompt) = bed.dispatched().await;
-    prompt.report("waiting", "Resting.");
+    prompt.rest("Resting.");
     for _ in 0..5 {
         bed.rests(&worker, Phase::Waiting).await;
         assert_eq!(bed.comment(number, "lint[bot]", "again").await, "delivered");
-        bed.model.worker().await.report("waiting", "Resting.");
+        bed.model.worker().await.rest("Resting.");
     }
     assert_eq!(bed.comment(number, "lint[bot]", "again").await, "filtered");
     bed.comment(number, "maintainer", "go on").await;
     assert_eq!(bed.comment(number, "lint[bot]", "again").await, "delivered");
+}
+
+#[tokio::test]
+async fn an_answer_is_not_lost_behind_an_earlier_comment() {
+    let bed = Bed::start().await;
+    let (number, worker, prompt) = bed.dispatched().await;
+    bed.comment(number, "maintainer", "and why?").await;
+    prompt.call("comment", json!({"text": "First."}));
+    bed.model.worker().await.saying("and why?").report("waiting", "Second.");
+    bed.rests(&worker, Phase::Waiting).await;
+
+    bed.comment(number, "maintainer", "dig deeper").await;
+    bed.model.worker().await.call("comment", json!({"text": "Third."}));
+    bed.model.worker().await.run("true");
+    bed.model.worker().await.report("done", "Fourth.");
+    bed.rests(&worker, Phase::Succeeded).await;
+
+    bed.comment(number, "maintainer", "thanks").await;
+    bed.model.worker().await.call("report", json!({"state": "done", "text": "Fifth.", "quiet": true}));
+    bed.settles().await;
+    let said: Vec<String> = bed.said(number).iter().map(|text| text.lines().next().unwrap().into()).collect();
+    assert_eq!(said, ["First.", "Second.", "Third.", "Fourth."]);
+}
+
+#[tokio::test]
+async fn a_worker_past_its_budget_gives_its_place_to_the_next() {
+    let bed = Bed::with(|spec| {
+        spec["workers"] = json!({"maxActive": 1});
+        spec["budget"] = json!({"tokensPerWorker": 10});
+    })
+    .await;
+    bed.apply_worker("spent").await;
+    let prompt = bed.model.worker().await;
+    bed.apply_worker("next").await;
+    prompt.report("progress", "Spending.");
+    drop(bed.model.worker().await.saying("next"));
 }

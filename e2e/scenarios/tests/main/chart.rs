@@ -17,7 +17,7 @@ async fn resources_and_history_survive_an_uninstall() {
     let issue = team.ask("remember the number 4711").await;
     team.model.router().await.dispatch("Remember");
     team.model.worker().await.run("echo on the volume > notes");
-    team.model.worker().await.report("waiting", "Remembering");
+    team.model.worker().await.rest("Remembering");
     team.phase("workers", "Waiting").await;
     team.apply_worker("doomed", "Be deleted while nothing watches").await;
     let _thinking = team.model.worker().await;

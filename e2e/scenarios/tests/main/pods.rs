@@ -56,7 +56,7 @@ async fn a_pod_holds_no_credential_but_its_own() {
          https://kubernetes.default.svc/api",
     );
     let seen = team.model.worker().await.saying("\n1000\n").saying("API server: 401").news();
-    for secret in [&team.agent.token, MODEL_KEY, "postgres://", "PGPASSWORD"] {
+    for secret in [&team.agent.token, MODEL_KEY, "postgres://", "PGPASSWORD", "sawk_"] {
         assert!(!seen.contains(secret), "{secret} in {seen}");
     }
 }
@@ -91,7 +91,7 @@ async fn an_idle_worker_gives_up_its_pod_and_a_subscription_brings_it_back() {
     team.apply_router(|spec| spec["workers"]["idleAfter"] = json!("1s")).await;
     team.apply_worker("napper", "Take notes").await;
     team.model.worker().await.run("echo remembered > notes");
-    team.model.worker().await.report("waiting", "Resting");
+    team.model.worker().await.rest("Resting");
     team.phase("worker/napper", "Waiting").await;
     team.gone("pods").await;
 
@@ -108,15 +108,15 @@ async fn an_idle_worker_gives_up_its_pod_and_a_subscription_brings_it_back() {
     let mut prompt = team.model.worker().await;
     // The issue's own webhook may have come after the subscription.
     while !prompt.news().contains("what did you note?") {
-        prompt.report("waiting", "Resting");
+        prompt.rest("Resting");
         prompt = team.model.worker().await;
     }
     assert!(prompt.transcript().contains("No mention here."));
     prompt.call("read", json!({"path": "notes"}));
-    team.model.worker().await.saying("remembered").report("waiting", "Resting");
+    team.model.worker().await.saying("remembered").rest("Resting");
 
     team.apply_worker("rival", "Take the thread").await;
-    team.model.worker().await.report("waiting", "Resting");
+    team.model.worker().await.rest("Resting");
     team.apply(&object(
         "ThreadSubscription",
         "second",

@@ -21,7 +21,7 @@ async fn an_issue_becomes_a_reviewed_pull_request() {
     team.model.router().await.saying("it should be 10").dispatch("Fix the price");
     let opening = commit(10).and("open_pull_request", json!({"title": "Charge 10", "body": "Fixes #1"}));
     team.model.worker().await.saying("it should be 10").answer(opening);
-    team.model.worker().await.saying("#2 is open").report("waiting", "Waiting for a review");
+    team.model.worker().await.saying("#2 is open").rest("Waiting for a review");
     let worker = team.phase("workers", "Waiting").await;
     let table = team.kubectl(&["get", "workers"]).await;
     for cell in ["PHASE", "TOKENS", "Waiting", "Fix the price", "Waiting for a review", "/pulls/2"] {
@@ -35,7 +35,7 @@ async fn an_issue_becomes_a_reviewed_pull_request() {
     let inline = [Inline { path: "price.txt", line: 1, body: "Make it 11." }];
     maintainer.review(repository, 2, ReviewState::RequestChanges, "Nearly.", &inline).await.unwrap();
     team.model.worker().await.saying("Nearly.").saying("Make it 11.").answer(commit(11));
-    team.model.worker().await.saying("[exit 0]").report("waiting", "Pushed the change");
+    team.model.worker().await.saying("[exit 0]").rest("Pushed the change");
     let commits = until("Gitea lists both commits", async || {
         maintainer.commits(repository, 2).await.ok().filter(|all| all.len() == 2)
     })
@@ -49,7 +49,7 @@ async fn an_issue_becomes_a_reviewed_pull_request() {
     until("the push is known", async || log().await.ok().filter(|log| log.contains(&pushed))).await;
     team.find("workers", "rests", |worker| worker["status"]["progress"] == "Pushed the change").await;
     maintainer.set_status(repository, &commits[1].sha, "lint", "failure", "flaky runner").await.unwrap();
-    team.model.worker().await.saying("flaky runner").report("waiting", "The failure is not ours");
+    team.model.worker().await.saying("flaky runner").rest("The failure is not ours");
     team.find("workers", "rests", |worker| worker["status"]["progress"] == "The failure is not ours").await;
 
     maintainer.merge(repository, 2).await.unwrap();
@@ -57,7 +57,7 @@ async fn an_issue_becomes_a_reviewed_pull_request() {
     let mut prompt = team.model.worker().await;
     // The merge also closes the issue, and the two events may come apart.
     while !(prompt.transcript().contains("kind=merged") && prompt.transcript().contains("kind=closed")) {
-        prompt.report("waiting", "Closing");
+        prompt.rest("Closing");
         prompt = team.model.worker().await;
     }
     prompt.report("done", "Merged");
@@ -86,9 +86,9 @@ async fn five_events_on_one_pull_request_make_one_worker_and_a_redelivery_makes_
     loop {
         let prompt = team.model.worker().await;
         if wishes.iter().all(|wish| prompt.transcript().matches(wish).count() == 1) {
-            break prompt.report("waiting", "Saw all five");
+            break prompt.rest("Saw all five");
         }
-        prompt.report("waiting", "Saw some");
+        prompt.rest("Saw some");
     }
     team.find("workers", "rests", |worker| worker["status"]["progress"] == "Saw all five").await;
 
@@ -121,11 +121,11 @@ async fn a_message_reaches_the_model_during_a_long_command_which_runs_on() {
         team.comment(issue, &message).await;
         let mut prompt = team.model.worker().await;
         while !prompt.news().contains(&message) {
-            prompt.report("waiting", "Building");
+            prompt.rest("Building");
             prompt = team.model.worker().await;
         }
         println!("{message} reached the model {:?} after it was posted to Gitea", prompt.received - sent);
-        prompt.report("waiting", &message);
+        prompt.rest(&message);
         team.find("workers", "rests", |worker| worker["status"]["progress"] == *message).await;
     }
     let pod = worker["status"]["pod"].as_str().unwrap();

@@ -9,8 +9,9 @@ use superagent_domain::{Outbound, Problem, TriggerId};
 use superagent_model::{Call, Tool};
 use superagent_store::{Earlier, Letter, Mail, Result, Trigger};
 
+use self::tools::Effect;
 use crate::render::{self, Budget};
-use crate::role::{Flow, Next, Rendered, Role, with_instructions};
+use crate::role::{BATCH, Flow, Next, Rendered, Role, with_instructions};
 use crate::session::{Session, TurnState};
 use crate::tool::ToolResult;
 
@@ -27,6 +28,10 @@ pub(crate) struct RouterRole {
     /// The current turn has given some trigger a disposition.
     decided: bool,
     looks: u32,
+    /// Triggers that asked for a stop in the current turn, and what to tell them if nothing else answers them.
+    stops: Vec<(Vec<TriggerId>, String)>,
+    /// The model refused a batch, and only one of its triggers may be at fault.
+    one_by_one: bool,
 }
 
 impl Role for RouterRole {
@@ -45,9 +50,10 @@ impl Role for RouterRole {
     /// "On it" beside a dispatch must not use up the triggers that the dispatch cites.
     fn rank(call: &Call) -> u8 {
         match call.name.as_str() {
-            "reply" => 1,
-            "ignore" => 2,
-            _ => 0,
+            "stop" => 0,
+            "reply" => 2,
+            "ignore" => 3,
+            _ => 1,
         }
     }
 
@@ -60,8 +66,12 @@ impl Role for RouterRole {
         })
     }
 
-    async fn obstacle(&mut self, _: &Session<'_>, _: &RouterConfig) -> Result<Option<Problem>> {
-        Ok(None)
+    async fn admit(&mut self, _: &Session<'_>, _: &RouterConfig) -> Result<Flow> {
+        Ok(Flow::Go)
+    }
+
+    fn batch(&self) -> i64 {
+        if self.one_by_one { 1 } else { BATCH }
     }
 
     async fn opening(&mut self, session: &Session<'_>) -> Result<String> {
@@ -88,17 +98,24 @@ impl Role for RouterRole {
         }
         parts.extend(batch(session, &triggers).await?);
         self.looks = 0;
-        Ok(Rendered { text: parts.join("\n"), needs_answer: !triggers.is_empty() })
+        Ok(Rendered { text: parts.join("\n"), needs_answer: !triggers.is_empty(), asked_in: None })
     }
 
     async fn call(&mut self, session: &Session<'_>, call: &Call, _: &TurnState) -> ToolResult {
-        let (answer, decided) = tools::call(session, call).await?;
-        self.decided |= decided;
+        let (answer, effect) = tools::call(session, call).await?;
+        match effect {
+            Effect::Looked => {}
+            Effect::Decided => self.decided = true,
+            Effect::Stopped { triggers, confirmation } => self.stops.push((triggers, confirmation)),
+        }
         Ok(answer)
     }
 
     async fn after_turn(&mut self, session: &Session<'_>, turn: &TurnState) -> Result<Flow> {
-        let decided = std::mem::take(&mut self.decided);
+        let decided = std::mem::take(&mut self.decided) || !self.stops.is_empty();
+        for (triggers, confirmation) in std::mem::take(&mut self.stops) {
+            close(session, &triggers, Disposition::Answered, &confirmation, &confirmation, 0).await?;
+        }
         let mut left = session.store.outstanding(&session.lease).await?;
         if left.is_empty() {
             return Ok(Flow::Go);
@@ -124,8 +141,15 @@ impl Role for RouterRole {
     }
 
     async fn give_up(&mut self, session: &Session<'_>, cause: &str) -> Result<Flow> {
+        let refused = session.store.outstanding(&session.lease).await?;
+        if refused.len() > 1 {
+            self.one_by_one = true;
+            let mut tx = session.store.begin().await?;
+            tx.put_back(&session.lease, &refused).await?;
+            return tx.commit().await.map(|()| Flow::Go);
+        }
         let reason = format!("the Router's model would not take it: {}", line(cause, 300));
-        park(session, &session.store.outstanding(&session.lease).await?, &reason, 1).await.map(|_| Flow::Go)
+        park(session, &refused, &reason, 0).await.map(|_| Flow::Go)
     }
 }
 
@@ -151,34 +175,46 @@ async fn batch(session: &Session<'_>, triggers: &[Trigger]) -> Result<Vec<String
     Ok(parts)
 }
 
-/// Counts a failed decision against each trigger, and parks those that have had `limit`. Whoever
-/// asked is told, once for each thread.
 async fn park(
     session: &Session<'_>,
     triggers: &[Trigger],
     reason: &str,
-    limit: i32,
+    failures: i32,
+) -> Result<Vec<TriggerId>> {
+    let ids: Vec<TriggerId> = triggers.iter().map(|trigger| trigger.id.clone()).collect();
+    let parked = close(session, &ids, Disposition::Parked, reason, PARKED_NOTICE, failures).await?;
+    parked.iter().for_each(|trigger| tracing::warn!(%trigger, reason, "parked a trigger"));
+    Ok(parked)
+}
+
+/// Counts a turn against each trigger that is still undecided, and gives `disposition` to those that have had
+/// `failures` of them. Whoever asked gets `notice`, once for each thread.
+async fn close(
+    session: &Session<'_>,
+    ids: &[TriggerId],
+    disposition: Disposition,
+    reason: &str,
+    notice: &str,
+    failures: i32,
 ) -> Result<Vec<TriggerId>> {
     let mut tx = session.store.begin().await?;
-    let ids: Vec<TriggerId> = triggers.iter().map(|trigger| trigger.id.clone()).collect();
-    let (triggers, threads) = tx.lock_triggers(&session.lease.router, &ids).await?;
-    let mut parked = Vec::new();
+    let (triggers, threads) = tx.lock_triggers(&session.lease.router, ids).await?;
+    let mut closed = Vec::new();
     for trigger in triggers.iter().filter(|trigger| trigger.disposition == Disposition::Undecided) {
-        if tx.count_failure(&trigger.id).await? >= limit {
-            tracing::warn!(trigger = %trigger.id, reason, "parking a trigger");
-            parked.push(trigger);
+        if failures == 0 || tx.count_failure(&trigger.id).await? >= failures {
+            closed.push(trigger);
         }
     }
-    tx.dispose(&parked, Disposition::Parked, reason).await?;
+    tx.dispose(&closed, disposition, reason).await?;
     for thread in &threads {
         let asked = |trigger: &&Trigger| {
             trigger.thread.as_ref() == Some(&thread.id) && trigger.event.is_from_a_person()
         };
-        if parked.iter().any(asked) {
-            tx.enqueue(&thread.origin, None, &Outbound::comment(&thread.key, PARKED_NOTICE.into())).await?;
+        if closed.iter().any(asked) {
+            tx.enqueue(&thread.origin, None, &Outbound::comment(&thread.key, notice.into())).await?;
         }
     }
     tx.lock_session(&session.lease).await?;
     tx.commit().await?;
-    Ok(parked.into_iter().map(|trigger| trigger.id.clone()).collect())
+    Ok(closed.into_iter().map(|trigger| trigger.id.clone()).collect())
 }

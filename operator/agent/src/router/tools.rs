@@ -88,18 +88,27 @@ struct Stop {
     triggers: Option<Vec<TriggerId>>,
 }
 
-/// The answer, and whether the call gave any trigger a disposition.
-pub(super) async fn call(session: &Session<'_>, call: &Call) -> Result<(Answer, bool), ToolError> {
+pub(super) enum Effect {
+    Looked,
+    Decided,
+    /// The triggers stay undecided for now, since they may also ask for something else.
+    Stopped {
+        triggers: Vec<TriggerId>,
+        confirmation: String,
+    },
+}
+
+pub(super) async fn call(session: &Session<'_>, call: &Call) -> Result<(Answer, Effect), ToolError> {
     let decided = match call.name.as_str() {
         "dispatch" => dispatch(session, arguments(call)?).await,
         "forward" => forward(session, arguments(call)?).await,
         "reply" => reply(session, arguments(call)?).await,
         "ignore" => ignore(session, arguments(call)?).await,
         "stop" => return stop(session, arguments(call)?).await,
-        "recall" => return Ok((recall::call(session, None, call).await?, false)),
+        "recall" => return Ok((recall::call(session, None, call).await?, Effect::Looked)),
         _ => Err(unknown_tool(call, &ALL)),
     };
-    Ok((decided?, true))
+    Ok((decided?, Effect::Decided))
 }
 
 /// The undecided triggers among those that a call cites, with their threads locked.
@@ -207,7 +216,7 @@ async fn reply(session: &Session<'_>, call: Reply) -> ToolResult {
     cited.dispose(Disposition::Answered, "the Router replied").await
 }
 
-async fn stop(session: &Session<'_>, call: Stop) -> Result<(Answer, bool), ToolError> {
+async fn stop(session: &Session<'_>, call: Stop) -> Result<(Answer, Effect), ToolError> {
     let named = call.triggers.filter(|named| !named.is_empty());
     let ids = match &named {
         Some(named) => named.clone(),
@@ -225,13 +234,9 @@ async fn stop(session: &Session<'_>, call: Stop) -> Result<(Answer, bool), ToolE
         asker.map_or("the Router", |trigger| &trigger.event.author.login)
     );
     cited.tx.end_worker(&worker, Phase::Stopped, &report).await?;
-    match named {
-        Some(_) => Ok((
-            cited.dispose(Disposition::Answered, &format!("the Router stopped {}", worker.name)).await?,
-            true,
-        )),
-        None => Ok((Answer::says("Stopped.").with(cited.tx), false)),
-    }
+    let confirmation = format!("Stopped {}.", worker.name);
+    let effect = named.map_or(Effect::Looked, |triggers| Effect::Stopped { triggers, confirmation });
+    Ok((Answer::says("Stopped.").with(cited.tx), effect))
 }
 
 async fn outstanding(

@@ -11,10 +11,12 @@ use super::turn::TurnState;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Entry {
-    /// Keeping the system prompt here keeps the prompt's prefix the same across edits and upgrades.
+    /// What came before is left out of later prompts.
     Epoch {
         system: String,
     },
+    /// The instructions were edited, or the prompt was upgraded.
+    System(String),
     Message(Message),
 }
 
@@ -41,6 +43,7 @@ impl Context {
     pub fn push(&mut self, seq: i32, entry: Entry) {
         let message = match entry {
             Entry::Epoch { system } => return *self = Self { system: Some(system), ..Self::default() },
+            Entry::System(system) => return self.system = Some(system),
             Entry::Message(message) => message,
         };
         match &message {

@@ -19,8 +19,6 @@ use crate::Agent;
 use crate::role::{Flow, Next, Role};
 use crate::scheduler::{Bell, SWEEP};
 
-/// Letters that one message of the log takes in.
-const BATCH: i64 = 20;
 /// A change of configuration ends a hold at once. This only bounds the wait for anything else.
 const RETRY_HELD: Duration = Duration::from_secs(30);
 /// A person's message may be waiting behind it.
@@ -72,16 +70,19 @@ impl<'a> Session<'a> {
         }
         let (config, model) = match self.permit::<R>() {
             Ok(permitted) => permitted,
-            Err(problem) => return self.hold(&problem, RETRY_HELD, 0).await,
+            Err(problem) => return self.hold(&problem).await,
         };
-        if let Some(problem) = role.obstacle(self, &config).await? {
-            return self.hold(&problem, RETRY_HELD, 0).await;
+        if let Flow::Released = role.admit(self, &config).await? {
+            return Ok(Flow::Released);
         }
-        let stale = || {
-            self.context.tokens > LISTENING_CONTEXT_TOKENS || self.context.system != Some(R::system(&config))
-        };
-        if self.context.system.is_none() || (next == Next::Listen && stale()) {
+        let system = R::system(&config);
+        if self.context.system.is_none()
+            || (next == Next::Listen && self.context.tokens > LISTENING_CONTEXT_TOKENS)
+        {
             self.start_epoch(role, &config).await?;
+        } else if self.context.system.as_ref() != Some(&system) {
+            self.gate = self.store.append(&self.lease, &Entry::System(system)).await?;
+            self.reload().await?;
         }
         if next != Next::Finish {
             let needs_answer = self.gate.unread && self.take_mail(role).await?;
@@ -104,9 +105,11 @@ impl<'a> Session<'a> {
                 Ok(Flow::Go)
             }
             Asked::Paused => Ok(Flow::Go),
-            Asked::Later(problem, delay) => {
-                self.hold(&problem, delay, self.lease.failures.saturating_add(1)).await
-            }
+            Asked::Later(problem, delay) => self
+                .store
+                .hold(&self.lease, &problem, delay, self.lease.failures.saturating_add(1))
+                .await
+                .map(|()| Flow::Released),
             Asked::ContextRefused(cause) => {
                 if self.turns_since_restart.take().is_none_or(|turns| turns >= TURNS_WORTH_A_RESTART) {
                     self.turns_since_restart = Some(0);
@@ -129,9 +132,16 @@ impl<'a> Session<'a> {
         Ok((config, model))
     }
 
-    async fn hold(&self, problem: &Problem, delay: Duration, failures: i32) -> Result<Flow> {
-        tracing::debug!(session = %self.lease.session, reason = %problem.reason, %problem, ?delay, "holding");
-        self.store.hold(&self.lease, problem, delay, failures).await.map(|()| Flow::Released)
+    /// Gives the lease back until the configuration changes.
+    pub async fn hold(&self, problem: &Problem) -> Result<Flow> {
+        self.store.hold(&self.lease, problem, RETRY_HELD, 0).await.map(|()| Flow::Released)
+    }
+
+    /// Reads the epoch again, between turns, so that it can be encoded afresh.
+    async fn reload(&mut self) -> Result<()> {
+        self.context = Context::replay(self.store.epoch(&self.lease).await?);
+        self.context.take_open_turn();
+        Ok(())
     }
 
     async fn go_idle(&mut self) -> Result<bool> {
@@ -158,10 +168,10 @@ impl<'a> Session<'a> {
 
     /// Moves a batch of mail into the log. Returns whether it asks anything of the model.
     async fn take_mail<R: Role>(&mut self, role: &mut R) -> Result<bool> {
-        let letters = self.store.unread(&self.lease, BATCH).await?;
+        let letters = self.store.unread(&self.lease, role.batch()).await?;
         let rendered = role.render(self, &letters).await?;
         let mut tx = self.store.begin().await?;
-        tx.mark_read(&self.lease, &letters).await?;
+        tx.mark_read(&self.lease, &letters, rendered.asked_in.as_ref()).await?;
         if rendered.text.is_empty() {
             self.gate = tx.lock_session(&self.lease).await?;
             tx.commit().await?;

@@ -8,7 +8,7 @@ use superagent_model::{Conversation, Message, ModelError, Turn};
 use superagent_store::{Error, Result};
 
 use super::Session;
-use super::context::Context;
+
 use crate::role::Role;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
@@ -27,8 +27,7 @@ pub(super) enum Asked {
 impl Session<'_> {
     pub(super) async fn ask<R: Role>(&mut self, model: &Model) -> Result<Asked> {
         if self.context.is_encoded_for_another(model) {
-            self.context = Context::replay(self.store.epoch(&self.lease).await?);
-            self.context.take_open_turn();
+            self.reload().await?;
         }
         let (http, store, lease, bell) = (&self.agent.http, self.store, &self.lease, self.bell);
         // Dropping the call cancels it. An outage of Postgres is no reason to.
@@ -42,20 +41,21 @@ impl Session<'_> {
                 }
             }
         };
-        let error = tokio::select! {
-            answer = self.context.conversation(model, R::tools()).complete(http) => match answer {
-                Ok(turn) => return Ok(Asked::Turn(turn)),
-                Err(error) => error,
-            },
+        let (answer, settings_work) = tokio::select! {
+            answered = complete::<R>(self.context.conversation(model, R::tools()), model, http) => answered,
             gate = halted => {
                 self.gate = gate?;
                 return Ok(Asked::Paused);
             }
         };
+        let error = match answer {
+            Ok(turn) => return Ok(Asked::Turn(turn)),
+            Err(error) => error,
+        };
 
         let (reason, fix, delay) = match &error {
             ModelError::Overflow(_) => return Ok(Asked::ContextRefused(error.to_string())),
-            ModelError::Rejected(_) if self.model_answers::<R>(model).await => {
+            ModelError::Rejected(_) if settings_work => {
                 return Ok(Asked::ContextRefused(error.to_string()));
             }
             ModelError::Rejected(_) => {
@@ -75,14 +75,26 @@ impl Session<'_> {
         tracing::warn!(session = %self.lease.session, %problem, "a model call failed");
         Ok(Asked::Later(problem, delay))
     }
+}
 
-    /// A 400 may blame the settings, which a person will fix, or the content, which would block the session
-    /// for good. A request with the same settings and no content tells which.
-    async fn model_answers<R: Role>(&self, model: &Model) -> bool {
+/// The answer, and whether a rejected request's settings were shown to work.
+///
+/// A 400 may blame the settings, which a person will fix, or the content, which would block the session for
+/// good, or nothing at all. A request with no content, and then the same one again, tell which.
+async fn complete<R: Role>(
+    conversation: &Conversation,
+    model: &Model,
+    http: &reqwest::Client,
+) -> (Result<Turn, ModelError>, bool) {
+    let answer = conversation.complete(http).await;
+    if let Err(ModelError::Rejected(_)) = answer {
         let mut probe = Conversation::new(model, "This is a connection test.", R::tools());
         probe.push(&Message::User("Answer with the word OK, and call no tool.".into()));
-        probe.complete(&self.agent.http).await.is_ok()
+        if probe.complete(http).await.is_ok() {
+            return (conversation.complete(http).await, true);
+        }
     }
+    (answer, false)
 }
 
 /// With jitter, so that sessions that failed together do not return together.

@@ -68,8 +68,10 @@ impl WorkerRole {
             parts.push(self.thread(session, &thread, &read, RESTART_BUDGET).await?);
         }
         parts.extend(read.iter().map(|trigger| render::trigger(trigger, RESTART_BUDGET.trigger_bytes)));
-        let jobs = store.running_jobs(&worker.workspace).await?;
-        parts.extend(jobs.iter().map(|job| format!("{} is still running: {}", job.id, job.summary)));
+        for job in store.recent_jobs(&worker.session, RESTART_MESSAGES).await? {
+            let status = job.result.as_ref().map_or("still running", |result| &result.status);
+            parts.push(format!("{} [{}] {}", job.id, line(status, 60), job.summary));
+        }
         Ok(parts.join("\n"))
     }
 }
@@ -97,24 +99,21 @@ impl Role for WorkerRole {
         Ok(Next::Continue)
     }
 
-    async fn obstacle(&mut self, session: &Session<'_>, config: &RouterConfig) -> Result<Option<Problem>> {
-        let (limit, max_active) = (config.budget.tokens_per_worker, config.workers.max_active);
+    async fn admit(&mut self, session: &Session<'_>, config: &RouterConfig) -> Result<Flow> {
+        let limit = config.budget.tokens_per_worker;
         if session.gate.tokens >= limit {
             let message = format!(
                 "it has spent its {limit} tokens; raise the Router's budget.tokensPerWorker to go on"
             );
-            return Ok(Some(Reason::WorkerBudgetExhausted.because(message)));
+            return session.hold(&Reason::WorkerBudgetExhausted.because(message)).await;
         }
         if self.worker.phase == Phase::Queued {
-            if !session.store.admit(&session.lease, &self.worker, max_active).await? {
-                return Ok(Some(
-                    Reason::AtCapacity
-                        .because(format!("waiting for its turn: workers.maxActive is {max_active}")),
-                ));
+            if !session.store.admit(&session.lease, &self.worker, config.workers.max_active).await? {
+                return Ok(Flow::Released);
             }
             self.worker.phase = Phase::Running;
         }
-        Ok(None)
+        Ok(Flow::Go)
     }
 
     async fn opening(&mut self, session: &Session<'_>) -> Result<String> {
@@ -166,7 +165,11 @@ impl Role for WorkerRole {
                 }),
             });
         }
-        Ok(Rendered { text: parts.join("\n"), needs_answer: true })
+        let asked_in = triggers
+            .into_iter()
+            .rfind(|trigger| trigger.event.is_from_a_person())
+            .and_then(|trigger| trigger.thread);
+        Ok(Rendered { text: parts.join("\n"), needs_answer: true, asked_in })
     }
 
     async fn call(&mut self, session: &Session<'_>, call: &Call, turn: &TurnState) -> ToolResult {

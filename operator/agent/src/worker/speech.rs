@@ -39,9 +39,13 @@ pub(super) fn definitions() -> [Tool; 3] {
         tool(
             "report",
             "Say where you stand. progress: one line for your status, and you go on. waiting: rest until a job ends or \
-             someone writes. question: ask the person, and rest. done, failed: end the task and kill your jobs; the text \
-             is posted if the person has not heard from you, so make it complete.",
-            json!({"state": state, "text": text}),
+             someone writes. question: ask the person, and rest. done, failed: end the task and kill your jobs. If a \
+             person awaits your answer and no job is running, the text is posted to them, so make it complete.",
+            json!({
+                "state": state,
+                "text": text,
+                "quiet": {"type": "boolean", "description": "Do not post it: your commits say it all, or nothing needs saying."},
+            }),
             &["state", "text"],
         ),
     ]
@@ -65,6 +69,7 @@ struct Comment {
 struct Report {
     state: State,
     text: String,
+    quiet: Option<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -136,7 +141,7 @@ pub(super) async fn report(
     call: &Call,
     turn: &TurnState,
 ) -> ToolResult {
-    let Report { state, text } = arguments(call)?;
+    let Report { state, text, quiet } = arguments(call)?;
     let text = message("text", &text)?;
     if state != State::Progress {
         if turn.unanswered.len() > 1 {
@@ -154,8 +159,9 @@ pub(super) async fn report(
         return refused("Not recorded: there is news for you. Deal with it, and report again.");
     }
     let is_posted = match state {
-        State::Progress | State::Waiting => false,
-        State::Done => worker.owes_reply,
+        State::Progress => false,
+        State::Waiting if worker.has_jobs => false,
+        State::Waiting | State::Done => worker.owes_reply && quiet != Some(true),
         State::Question | State::Failed => true,
     };
     if is_posted {

@@ -1,8 +1,11 @@
 //! A Worker's pod and volume claim, and what a pod's status means. Pure.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, PodSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 use superagent_crds::{ID_LABEL, WORKER_LABEL, Worker};
@@ -62,6 +65,7 @@ pub(super) fn build(
         "initContainers": [{
             "name": "install",
             "image": platform.daemon_image,
+            "imagePullPolicy": platform.daemon_pull_policy,
             "command": ["/usr/local/bin/superagent-daemon", "install", "/superagent/bin"],
             "securityContext": security,
             "resources": resources,
@@ -74,6 +78,7 @@ pub(super) fn build(
                 "/superagent/bin/superagent-daemon", "pod",
                 "--url", platform.url,
                 "--token-file", "/superagent/identity/token",
+                "--key-file", "/superagent/run/key",
                 "--workspace", "/workspace",
             ],
             "securityContext": security,
@@ -82,11 +87,13 @@ pub(super) fn build(
             "volumeMounts": [
                 {"name": "daemon", "mountPath": "/superagent/bin", "readOnly": true},
                 {"name": "identity", "mountPath": "/superagent/identity", "readOnly": true},
+                {"name": "run", "mountPath": "/superagent/run"},
                 {"name": "workspace", "mountPath": "/workspace"},
             ],
         }],
         "volumes": [
             {"name": "daemon", "emptyDir": {}},
+            {"name": "run", "emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}},
             {"name": "identity", "projected": {"sources": [
                 {"serviceAccountToken": {"audience": AUDIENCE, "expirationSeconds": 600, "path": "token"}},
             ]}},
@@ -129,12 +136,25 @@ pub(super) fn has_ended(pod: &Pod) -> bool {
     matches!(pod.status.as_ref().and_then(|status| status.phase.as_deref()), Some("Failed" | "Succeeded"))
 }
 
-pub(super) fn is_stuck(pod: &Pod) -> bool {
-    problem(pod).is_some_and(|problem| problem.reason == Reason::PodNotRunning)
+/// Pending: none of its containers has run.
+pub(super) fn is_pending(pod: &Pod) -> bool {
+    pod.status.as_ref().and_then(|status| status.phase.as_deref()) == Some("Pending")
+}
+
+pub(super) fn age(pod: &Pod) -> Duration {
+    let age = |made: &Time| Timestamp::now().duration_since(made.0).try_into().ok();
+    pod.metadata.creation_timestamp.as_ref().and_then(age).unwrap_or_default()
 }
 
 pub(super) fn problem(pod: &Pod) -> Option<Problem> {
     let status = pod.status.clone().unwrap_or_default();
+    if has_ended(pod) {
+        let (reason, message) = (status.reason.unwrap_or_default(), status.message.unwrap_or_default());
+        return Some(
+            Reason::PodNotRunning
+                .because(format!("its pod has ended, and will be replaced: {reason}: {message}")),
+        );
+    }
     let containers = || status.init_container_statuses.iter().chain(&status.container_statuses).flatten();
     if containers().any(|container| container.name == "worker" && container.ready) {
         return None;
@@ -147,9 +167,15 @@ pub(super) fn problem(pod: &Pod) -> Option<Problem> {
         .filter_map(|(reason, message)| Some((reason.as_deref()?, message.as_deref().unwrap_or_default())))
         .filter(|(reason, _)| !matches!(*reason, "PodInitializing" | "ContainerCreating"));
     Some(match causes.next() {
-        Some((_, message)) if message.contains("unbound immediate PersistentVolumeClaims") => Reason::PodStarting
-            .because("its volume is not bound yet; if this lasts, check workers.storage and the cluster's StorageClass"),
-        Some((reason, message)) => Reason::PodNotRunning.because(format!("its pod cannot run: {reason}: {message}")),
+        Some((_, message)) if message.contains("unbound immediate PersistentVolumeClaims") => {
+            Reason::PodStarting.because(format!(
+                "its volume is not bound yet; if this lasts, correct workers.storage and delete the claim {}",
+                pod.name_any()
+            ))
+        }
+        Some((reason, message)) => {
+            Reason::PodNotRunning.because(format!("its pod cannot run: {reason}: {message}"))
+        }
         None => Reason::PodStarting.because("its pod is starting"),
     })
 }

@@ -15,6 +15,7 @@ use crate::cache::Key;
 use crate::queue::Again;
 use crate::{Cluster, Error, Result, unless};
 
+const SHORTEST_LIFE: Duration = Duration::from_secs(15);
 const RETRY_REFUSED: Duration = Duration::from_secs(5);
 
 pub(super) struct Workspace {
@@ -52,11 +53,16 @@ impl Cluster {
             });
         };
 
-        let mut discard = !needed || pod::has_ended(&pod);
-        if let Some(config) = config.filter(|_| !discard && pod::is_stuck(&pod)) {
-            // A pod that never started is replaced once the Router's settings for it change.
+        // A node may refuse every pod, so an ended one is not replaced at once.
+        let mut discard = !needed || (pod::has_ended(&pod) && pod::age(&pod) >= SHORTEST_LIFE);
+        if let Some(config) =
+            config.filter(|_| !discard && pod::is_pending(&pod) && pod::age(&pod) >= RETRY_REFUSED)
+        {
+            // A pod that has not started is replaced once its claim is gone, or the Router's settings for it change.
             let wanted = refusal(self.wanted_pod(&key, object, row, config).await)?;
-            discard = wanted.is_ok_and(|wanted| pod::settings(&wanted) != pod::settings(&pod));
+            let claim = self.claims(&key).get_opt(&key.name).await?;
+            discard = claim.is_none_or(|claim| claim.metadata.deletion_timestamp.is_some())
+                || wanted.is_ok_and(|wanted| pod::settings(&wanted) != pod::settings(&pod));
         }
         let going = discard || pod.metadata.deletion_timestamp.is_some();
         let speaker = pod.uid().filter(|_| !going);
@@ -66,6 +72,7 @@ impl Cluster {
         if discard && pod.metadata.deletion_timestamp.is_none() {
             self.delete_pod(&key).await?;
         }
+        let unsettled = pod::problem(&pod).map(|_| RETRY_REFUSED);
         let problem = if going {
             Some(Reason::PodStarting.because("its pod is being replaced"))
         } else {
@@ -74,13 +81,13 @@ impl Cluster {
         Ok(Workspace {
             has_pod: !going,
             problem: problem.filter(|_| time_left.is_none()),
-            again: time_left.filter(|_| needed),
+            again: time_left.filter(|_| needed).or(unsettled),
         })
     }
 
     async fn create_pod(&self, key: &Key, object: &Worker, row: &Row, config: &RouterConfig) -> Result<()> {
         let pod = self.wanted_pod(key, object, row, config).await?;
-        let claims: Api<PersistentVolumeClaim> = Api::namespaced(self.client.clone(), &key.namespace);
+        let claims = self.claims(key);
         if claims.get_opt(&key.name).await?.is_none() {
             unless(409, claims.create(&PostParams::default(), &pod::claim(row, &config.workers)?).await)?;
         }
@@ -90,6 +97,10 @@ impl Cluster {
             self.store.assign_pod(&row.workspace, made.uid().as_deref()).await?;
         }
         Ok(())
+    }
+
+    fn claims(&self, key: &Key) -> Api<PersistentVolumeClaim> {
+        Api::namespaced(self.client.clone(), &key.namespace)
     }
 
     async fn wanted_pod(&self, key: &Key, object: &Worker, row: &Row, config: &RouterConfig) -> Result<Pod> {

@@ -1,37 +1,46 @@
 //! A Worker's way through its phases. Each method of [`Tx`] here takes a Worker that it has locked.
 
+use std::time::Duration;
+
 use superagent_domain::text::{line, storable};
-use superagent_domain::{Phase, RouterId, SessionId, TriggerId};
+use superagent_domain::{Phase, Reason, RouterId, SessionId, TriggerId};
 
 use crate::{Lease, Mail, Result, Signal, Store, Tx, Worker};
 
 /// Reports that wait for the Router's next decision. Older ones go: the Workers' rows still have them.
 const UNREAD_REPORTS: i64 = 10;
+/// A freed place wakes the next Worker at once. This is only the backstop.
+const RETRY_QUEUED: Duration = Duration::from_secs(30);
 const REPORT_EXCERPT_CHARS: usize = 300;
 
 impl Store {
-    /// Moves a queued Worker to `Running` if its turn has come. Returns whether it may run.
+    /// Moves a queued Worker to `Running` if its turn has come. Otherwise it holds the session until a place is
+    /// free, and returns false.
     pub async fn admit(&self, lease: &Lease, worker: &Worker, max_active: u32) -> Result<bool> {
         let mut tx = self.begin().await?;
-        let router = sqlx::query("select from routers where id = $1 for no key update").bind(&worker.router);
-        router.execute(&mut *tx.sql).await?;
-        let admitted = sqlx::query(
-            "update workers me set phase = 'Running', changed = true
-             where id = $1 and phase = 'Queued' and $2 > (
-                 select count(*) from workers w join sessions s on s.id = w.session_id
-                 where w.router_id = me.router_id and w.deleted_at is null and not s.paused
-                   and (w.phase = 'Running' or w.phase = 'Queued' and (w.queued_at, w.id) < (me.queued_at, me.id)))",
-        );
-        if admitted.bind(&worker.id).bind(i64::from(max_active)).execute(&mut *tx.sql).await?.rows_affected()
-            == 0
-        {
-            return Ok(false);
-        }
+        tx.lock_worker(&worker.router, &worker.id).await?;
         tx.lock_session(lease).await?;
-        let active = sqlx::query("update sessions set idle_since = null, hold = null where id = $1");
-        active.bind(&lease.session).execute(&mut *tx.sql).await?;
+        tx.lock_queue(&worker.router).await?;
+        let admitted = sqlx::query(
+            "with admitted as (
+                 update workers me set phase = 'Running', changed = true
+                 where id = $1 and phase = 'Queued' and $2 > (
+                     select count(*) from workers w join sessions s on s.id = w.session_id
+                     where w.router_id = me.router_id and w.deleted_at is null and not s.paused and not s.stands_aside
+                       and (w.phase = 'Running' or w.phase = 'Queued' and (w.queued_at, w.id) < (me.queued_at, me.id)))
+                 returning session_id)
+             update sessions set idle_since = null, hold = null, stands_aside = false
+             where id = (select session_id from admitted)",
+        );
+        let admitted = admitted.bind(&worker.id).bind(i64::from(max_active)).execute(&mut *tx.sql).await?;
+        let admitted = admitted.rows_affected() == 1;
+        if !admitted {
+            let full = Reason::AtCapacity
+                .because(format!("waiting for its turn: workers.maxActive is {max_active}"));
+            tx.hold(lease, &full, RETRY_QUEUED, 0).await?;
+        }
         tx.raise(Signal::Objects);
-        tx.commit().await.map(|()| true)
+        tx.commit().await.map(|()| admitted)
     }
 
     /// Holds a Worker's session, or lets it go on. Its commands are left running.
@@ -73,10 +82,19 @@ impl Tx {
             "update workers set phase = 'Queued', queued_at = clock_timestamp(), changed = true
              where id = $1 and phase not in ('Queued', 'Running')",
         );
-        if queued.bind(&worker.id).execute(&mut *self.sql).await?.rows_affected() == 1 {
+        let queued = queued.bind(&worker.id).execute(&mut *self.sql).await?.rows_affected() == 1;
+        if queued {
             self.raise(Signal::Objects);
         }
-        self.post(&worker.session, mail, true).await
+        self.post(&worker.session, mail, true).await?;
+        if worker.phase == Phase::Running {
+            // It has been waiting for a job, for however long, and needs its pod again now.
+            let active = sqlx::query("update sessions set idle_since = null where id = $1 and hold is null");
+            active.bind(&worker.session).execute(&mut *self.sql).await?;
+        } else if worker.phase.has_ended() && queued {
+            self.tell_router(worker, "has resumed").await?;
+        }
+        Ok(())
     }
 
     /// Records what a Worker says about its work. Leaving `Running` frees its place for the next in the queue.
@@ -89,6 +107,8 @@ impl Tx {
             .await?;
         self.raise(Signal::Objects);
         if phase != Phase::Running {
+            let rested = sqlx::query("update sessions set asked = false, stands_aside = false where id = $1");
+            rested.bind(&worker.session).execute(&mut *self.sql).await?;
             self.call_next(&worker.router).await?;
         }
         Ok(())
@@ -128,10 +148,8 @@ impl Tx {
         self.raise(Signal::Session(worker.session.clone()));
         self.raise(Signal::Workspace(worker.workspace.clone()));
 
+        self.tell_router(worker, &format!("is {phase}: {}", line(report, REPORT_EXCERPT_CHARS))).await?;
         let router = self.router_session(&worker.router).await?;
-        let news =
-            format!("{} ({}) is {phase}: {}", worker.id, worker.title, line(report, REPORT_EXCERPT_CHARS));
-        self.post_report(&router, news).await?;
         for trigger in returned {
             self.post(&router, &Mail::Trigger(trigger), true).await?;
         }
@@ -139,7 +157,9 @@ impl Tx {
     }
 
     /// The Router reads reports with its next decision, so they cost no model call of their own.
-    async fn post_report(&mut self, router: &SessionId, news: String) -> Result<()> {
+    pub(super) async fn tell_router(&mut self, worker: &Worker, news: &str) -> Result<()> {
+        let router = &self.router_session(&worker.router).await?;
+        let news = format!("{} {} ({}) {news}", worker.id, worker.name, worker.title);
         self.post(router, &Mail::Notice(news), false).await?;
         sqlx::query(
             "delete from inbox where session_id = $1 and id in (
@@ -152,12 +172,22 @@ impl Tx {
         Ok(())
     }
 
-    async fn call_next(&mut self, router: &RouterId) -> Result<()> {
+    /// Places are taken and freed under this lock, so that none is freed just as a Worker gives up waiting.
+    async fn lock_queue(&mut self, router: &RouterId) -> Result<()> {
+        sqlx::query("select from routers where id = $1 for no key update")
+            .bind(router)
+            .execute(&mut *self.sql)
+            .await?;
+        Ok(())
+    }
+
+    pub(crate) async fn call_next(&mut self, router: &RouterId) -> Result<()> {
+        self.lock_queue(router).await?;
         let next: Option<SessionId> = sqlx::query_scalar(
             "update sessions set due_at = now() where id = (
                  select s.id from workers w join sessions s on s.id = w.session_id
                  where w.router_id = $1 and w.deleted_at is null and w.phase = 'Queued'
-                   and s.due_at > now() and not s.paused
+                   and s.due_at > now() and not s.paused and not s.stands_aside
                  order by w.queued_at, w.id limit 1 for no key update of s skip locked)
              returning id",
         )

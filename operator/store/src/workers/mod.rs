@@ -32,7 +32,7 @@ pub struct Worker {
     pub pull_request: Option<String>,
     /// Where a person last spoke to it.
     pub reply_thread: Option<ThreadId>,
-    /// That person has heard nothing from it since.
+    /// It has not rested since, and has said nothing, or has done more work after saying it.
     pub owes_reply: bool,
     pub paused: bool,
     pub hold: Option<Problem>,
@@ -80,7 +80,9 @@ impl FromRow<'_, PgRow> for Worker {
 macro_rules! select_workers {
     ($rest:literal) => {
         concat!(
-            "select w.*, s.paused, s.hold, s.tokens,
+            "select w.*, s.paused, s.hold, s.tokens, s.reply_thread,
+                    s.asked and (s.spoke_seq is null or exists (
+                        select from jobs where session_id = s.id and turn_seq >= s.spoke_seq)) as owes_reply,
                     floor(extract(epoch from now() - s.idle_since))::bigint as idle_seconds,
                     exists (select from jobs where workspace_id = p.id and status is null and not cancelled) as has_jobs,
                     p.id as workspace_id, p.name as workspace_name, p.pod_uid
@@ -188,7 +190,11 @@ impl Tx {
         .await?;
         self.raise(Signal::Session(session));
         self.raise(Signal::Objects);
-        Ok(self.lock_worker(new.router, &id).await?.ok_or(sqlx::Error::RowNotFound)?)
+        let worker = self.lock_worker(new.router, &id).await?.ok_or(sqlx::Error::RowNotFound)?;
+        if new.object.is_some() {
+            self.tell_router(&worker, "was applied by a person").await?;
+        }
+        Ok(worker)
     }
 }
 

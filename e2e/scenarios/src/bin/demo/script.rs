@@ -35,7 +35,7 @@ fn route(request: &Request) -> Answer {
 
 fn work(request: &Request) -> Answer {
     let news = request.news();
-    let report = |state: &str, text: &str| json!({"state": state, "text": text});
+    let report = |state: &str, text: &str| json!({"state": state, "text": text, "quiet": text != OFF_SCRIPT});
     let deliver = |message: &str| json!({"command": format!("python3 -m unittest && git commit -qam '{message}' && git push")});
     if request.turn() == 0 && news.contains(ISSUE_TITLE) {
         Answer::call("report", report("progress", "Reproducing the failure"))

@@ -33,7 +33,8 @@ pub(super) enum Refusal {
     NotFastForward,
     #[error(
         "commit {commit:.12} changes {folder}/{WORKFLOWS}, and only people may change CI workflows. Take \
-         that change out of the commit (a revert on top is not enough), and describe it in the pull request"
+         that change out of the commit (a revert on top is not enough), and describe it in the pull request. \
+         If it is a merge, fetch and make it again"
     )]
     Workflow { commit: ObjectId, folder: &'static str },
 }
@@ -91,7 +92,7 @@ pub(super) fn check_history(update: &Update, facts: &Facts) -> Result<(), Halt> 
     }
     let history = History::of(update.new, facts)?;
     check_fast_forward(update.old, &history, facts)?;
-    check_workflows(&history, facts)
+    check_workflows(update.old, &history, facts)
 }
 
 struct History {
@@ -151,10 +152,19 @@ fn check_fast_forward(old: ObjectId, history: &History, facts: &Facts) -> Result
 }
 
 /// Each fresh commit must take each workflow folder unchanged from one of its parents, which lets a merge
-/// bring in the base's. Checking only the tip would publish the commits below it, and so make them trusted.
-fn check_workflows(history: &History, facts: &Facts) -> Result<(), Halt> {
-    ask(Question::Content, absent_commits(&history.footing, facts))?;
-    let commits = || history.fresh.iter().chain(&history.footing);
+/// bring in the base's. A Worker chooses a merge's parents, so where they disagree it must take what the default
+/// branch or its own branch has now. Checking only the tip would publish the commits below it, and so make them trusted.
+fn check_workflows(old: ObjectId, history: &History, facts: &Facts) -> Result<(), Halt> {
+    let merges = history
+        .fresh
+        .iter()
+        .filter_map(|id| facts.objects.commits.get(id))
+        .any(|commit| commit.parents.len() > 1);
+    let default_tip = facts.default_branch.as_ref().and_then(|name| facts.branches.get(name)).copied();
+    let tips: Vec<_> =
+        default_tip.into_iter().chain([old]).filter(|tip| merges && *tip != ObjectId::NONE).collect();
+    ask(Question::Content, absent_commits(&[&history.footing[..], &tips].concat(), facts))?;
+    let commits = || history.fresh.iter().chain(&history.footing).chain(&tips);
     let mut absent_trees = BTreeSet::new();
     for folder in FORGE_FOLDERS {
         absent_trees.extend(commits().filter_map(|id| workflows(id, folder, &facts.objects).err()));
@@ -165,9 +175,10 @@ fn check_workflows(history: &History, facts: &Facts) -> Result<(), Halt> {
         let parents = facts.objects.commits.get(id).map_or(&[][..], |commit| &commit.parents);
         let is_changed = |folder: &&str| {
             let own = workflows(id, folder, &facts.objects);
+            let has_it = |commit: &ObjectId| workflows(commit, folder, &facts.objects) == own;
             match parents {
                 [] => own != Ok(Vec::new()),
-                _ => parents.iter().all(|parent| workflows(parent, folder, &facts.objects) != own),
+                _ => !(parents.iter().all(has_it) || (parents.iter().any(has_it) && tips.iter().any(has_it))),
             }
         };
         if let Some(folder) = FORGE_FOLDERS.into_iter().find(is_changed) {
@@ -214,7 +225,11 @@ mod tests {
 
     /// Main is commit 1. Each commit is its number, its parents and the version of its workflows.
     fn facts(commits: &[(u8, &[u8], u8)]) -> Facts {
-        let mut facts = Facts { branches: [("refs/heads/main".into(), id(1))].into(), ..Facts::default() };
+        let mut facts = Facts {
+            branches: [("refs/heads/main".into(), id(1))].into(),
+            default_branch: Some("refs/heads/main".into()),
+            ..Facts::default()
+        };
         for &(number, parents, version) in commits {
             let tree = |name: &str, inner| vec![Entry { name: name.into(), is_tree: true, id: id(inner) }];
             facts.objects.trees.insert(id(100 + version), tree(".github", 150 + version));
@@ -258,7 +273,7 @@ mod tests {
 
     #[test]
     fn a_workflow_change_passes_only_when_it_is_published() {
-        let mut facts = facts(&[(1, &[], 0), (2, &[1], 1), (3, &[1, 2], 1)]);
+        let mut facts = facts(&[(1, &[], 0), (2, &[1], 1), (3, &[2], 1)]);
         assert_eq!(create(3, &facts), Err(Halt::Ask(Question::Published(vec![id(2)]))));
         facts.unpublished.insert(id(2));
         assert_eq!(
@@ -267,6 +282,17 @@ mod tests {
         );
         facts.published.insert(id(2));
         assert_eq!(create(3, &facts), Ok(()));
+    }
+
+    #[test]
+    fn a_merge_cannot_bring_back_older_workflows() {
+        // Main has moved from 9 to 1. The merge takes the workflows of 9.
+        let mut facts = facts(&[(9, &[], 0), (1, &[9], 1), (2, &[1, 9], 0)]);
+        facts.unpublished.insert(id(2));
+        assert_eq!(
+            create(2, &facts),
+            Err(Halt::Refuse(Refusal::Workflow { commit: id(2), folder: ".github" }))
+        );
     }
 
     #[test]

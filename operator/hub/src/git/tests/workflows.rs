@@ -39,7 +39,9 @@ async fn merging_the_base_brings_its_workflows_along(bench: Bench) {
     bench.refused(PUSH, REASON).await;
 
     bench.worker("git reset -q --hard HEAD^; git merge -q origin/main; change b").await;
+    bench.push().await;
     bench.person("change .github/workflows/ci.yml; git push -q").await;
+    bench.worker("change c").await;
     bench.push().await;
 }
 
