@@ -7,6 +7,9 @@ image:
 # For the chart's own pods, such as [{name: registry}].
 imagePullSecrets: []
 
+# Every replica takes webhooks and runs sessions. Set 0 while restoring a backup.
+replicas: 2
+
 # A level, which filters may follow: "info,sqlx=debug".
 logLevel: info
 extraEnv: []

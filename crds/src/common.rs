@@ -19,6 +19,13 @@ pub struct SecretKeyRef {
     pub key: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')",
+    "message": "must be a duration with a unit, such as 90s, 1h30m or 7d",
+}]))]
+pub struct Span(#[schemars(length(max = 32))] pub String);
+
 /// The part of a status that every kind has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

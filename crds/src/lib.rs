@@ -12,9 +12,9 @@ mod worker;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, JSON};
 use kube::{CustomResourceExt, ResourceExt};
 
-pub use common::{Conditions, NameRef, SecretKeyRef};
+pub use common::{Conditions, NameRef, SecretKeyRef, Span};
 pub use executor::{Executor, ExecutorSpec, ExecutorStatus};
-pub use router::{Budget, Model, Models, Proactivity, Protocol, Resources, Storage, Workers};
+pub use router::{Budget, Model, Models, Proactivity, Protocol, Resources, Retention, Storage, Workers};
 pub use router::{Router, RouterSpec, RouterStatus};
 pub use source::{Allow, Connection, ForgeSource, Source, SourceStatus};
 pub use subscription::{ThreadRef, ThreadSubscription, ThreadSubscriptionSpec, ThreadSubscriptionStatus};

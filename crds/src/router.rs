@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Conditions, NameRef, SecretKeyRef, Source, SourceStatus};
+use crate::{Conditions, NameRef, SecretKeyRef, Source, SourceStatus, Span};
 
 /// What the agent listens to, which models it uses, and what its Workers may spend.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +50,8 @@ pub struct RouterSpec {
     pub workers: Option<Workers>,
     /// Token limits, checked before every model call. A cached token counts a tenth.
     pub budget: Option<Budget>,
+    /// How long things are kept after their Worker has ended.
+    pub retention: Option<Retention>,
     /// Holds every session and outgoing message. Events are still stored.
     pub suspend: Option<bool>,
 }
@@ -62,6 +64,8 @@ pub struct Models {
     pub router: Option<Model>,
     /// The Workers' model. Use a strong one.
     pub worker: Option<Model>,
+    /// A model for either role while its own is unavailable or out of credit.
+    pub fallback: Option<Model>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -91,6 +95,12 @@ pub struct Model {
     /// The anthropic-version header, for AnthropicMessages. The default is 2023-06-01.
     #[schemars(pattern(r"^\d{4}-\d{2}-\d{2}$"))]
     pub anthropic_version: Option<String>,
+    /// How long the endpoint may send nothing before the call is tried again. The default is 10m.
+    pub stall_timeout: Option<Span>,
+    /// How many calls may be under way at once, across all replicas and all Routers that set a cap for the
+    /// same baseURL and key. The rest wait in line. The default is no cap.
+    #[schemars(range(min = 1))]
+    pub max_concurrent_calls: Option<i32>,
 }
 
 fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
@@ -119,11 +129,7 @@ pub struct Workers {
     #[schemars(range(min = 1))]
     pub max_active: Option<i32>,
     /// How long an idle Worker keeps its pod, such as 90s or 1h30m. Its volume stays. The default is 10m.
-    #[schemars(length(max = 32), extend("x-kubernetes-validations" = [{
-        "rule": "self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')",
-        "message": "must be a duration with a unit, such as 90s, 10m or 1h30m",
-    }]))]
-    pub idle_after: Option<String>,
+    pub idle_after: Option<Span>,
     /// The image that commands run in. Any with sh and git will do. The default is set by the chart.
     #[schemars(length(min = 1, max = 512))]
     pub image: Option<String>,
@@ -166,6 +172,16 @@ pub struct Budget {
     pub tokens_per_worker: Option<i64>,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Retention {
+    /// For the Worker objects that the Router made. One that a person applied never expires. The default is 7d.
+    pub workers: Option<Span>,
+    /// For workspaces' volumes. Unpushed work is saved as a diff first. The default is 7d.
+    pub volumes: Option<Span>,
+    /// For conversations, command output, events, sent messages and saved diffs. The default is 90d.
+    pub transcripts: Option<Span>,
+}
+
 /// What the Router is doing. Besides Ready it has the conditions ModelsReady, SourcesReady and Sending.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -182,6 +198,8 @@ pub struct RouterStatus {
     pub parked_triggers: Option<i64>,
     /// Tokens spent since midnight UTC, as the budget counts them.
     pub tokens_today: Option<i64>,
+    /// Expired volumes that were kept, because their unpushed work could not be saved.
+    pub kept_volumes: Option<i64>,
     /// The state of each source.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<SourceStatus>,

@@ -14,7 +14,7 @@ pub const VERSION_HEADER: &str = "superagent-protocol";
 /// Random for each run of the daemon's process. What an earlier incarnation did is unknown to this one.
 pub const INCARNATION_HEADER: &str = "superagent-incarnation";
 /// The hub pings this often, and either side gives up on a connection after three silent periods.
-pub const PING_SECONDS: u64 = 10;
+pub const PING_SECONDS: u64 = 3;
 
 pub const FRAME_BYTES: usize = 4 * 1024 * 1024;
 /// A command's output is kept whole up to this size, and otherwise its first and last halves.

@@ -1,6 +1,7 @@
 //! Wiring: everything of the operator that needs no Kubernetes. The binary adds the rest.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -9,63 +10,112 @@ use superagent_channels::Forges;
 use superagent_domain::config::Configs;
 use superagent_hub::{Hub, VerifyPod};
 use superagent_relay::Relay;
-use superagent_store::Store;
+use superagent_store::{Replica, Store};
 use superagent_web::Ready;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A Service goes on sending requests for a moment after a pod is told to stop, and forges do not retry.
+const LINGER: Duration = Duration::from_secs(3);
 /// A long clone through the proxy must not hold up a restart.
-const DRAIN: Duration = Duration::from_secs(5);
+const DRAIN: Duration = Duration::from_secs(15);
 
 pub struct Services {
+    store: Store,
+    replica: Arc<Replica>,
     hub: Arc<Hub>,
     relay: Arc<Relay>,
     agent: Arc<Agent>,
 }
 
 impl Services {
-    /// `url` is where pods reach the listener.
-    pub fn new(store: &Store, configs: &Configs, url: &str, verify_pod: VerifyPod) -> anyhow::Result<Self> {
-        let http = http_client()?;
+    /// `url` is where pods reach any replica.
+    pub fn new(
+        store: &Store,
+        replica: &Arc<Replica>,
+        configs: &Configs,
+        url: &str,
+        verify_pod: VerifyPod,
+    ) -> anyhow::Result<Self> {
+        let (store, replica) = (store.clone(), replica.clone());
+        let http = http_client().build().context("setting up TLS; the image needs CA certificates")?;
+        let direct = http_client().no_proxy().tls_certs_only([]).build()?;
         let forges = Forges::new(http.clone());
-        let hub = Hub::new(store.clone(), configs.clone(), forges.clone(), url, verify_pod);
-        let agent = Agent::new(store.clone(), configs.clone(), hub.clone(), http);
-        Ok(Self { hub, agent, relay: Relay::new(store.clone(), configs.clone(), forges) })
+        let hub = Hub::new(
+            store.clone(),
+            replica.clone(),
+            direct,
+            configs.clone(),
+            forges.clone(),
+            url,
+            verify_pod,
+        );
+        let agent = Agent::new(store.clone(), replica.clone(), configs.clone(), hub.clone(), http);
+        let relay = Relay::new(store.clone(), configs.clone(), forges);
+        Ok(Self { store, replica, hub, relay, agent })
     }
 
-    /// Answers probes at once, does everything else once `loaded`, and returns after `shutdown`.
+    /// Answers probes at once, and does everything else once `loaded`. On `shutdown` it hands its sessions
+    /// over at once, and returns when no more requests come.
     pub async fn run(
         &self,
         listener: TcpListener,
         loaded: impl Future<Output = ()>,
         shutdown: CancellationToken,
     ) -> anyhow::Result<()> {
-        let ready = Ready::default();
+        let (ready, closing) = (Ready::default(), CancellationToken::new());
         let serving = superagent_web::serve(
             listener,
             self.relay.clone(),
             &self.hub,
             ready.clone(),
-            shutdown.clone().cancelled_owned(),
+            closing.clone().cancelled_owned(),
         );
-        let served = async {
-            tokio::select! {
-                served = serving => served.context("serving HTTP"),
-                () = async { shutdown.cancelled().await; tokio::time::sleep(DRAIN).await } => Ok(()),
-            }
-        };
         let working = async {
-            if shutdown.run_until_cancelled(loaded).await.is_some() {
-                ready.store(true, std::sync::atomic::Ordering::Relaxed);
-                tokio::select! {
-                    () = self.agent.run(shutdown.cancelled()) => {}
-                    _ = async { tokio::join!(self.hub.run(), self.relay.run()) } => {}
+            let joined = async {
+                loaded.await;
+                while self.replica.beat(&self.store).await.is_err() {
+                    tokio::time::sleep(Duration::from_secs(1)).await;
                 }
+            };
+            if shutdown.run_until_cancelled(joined).await.is_none() {
+                return;
             }
-            Ok(())
+            ready.store(true, Ordering::Relaxed);
+            let leaving = async {
+                self.drive(&shutdown).await;
+                tokio::time::sleep(LINGER).await;
+                closing.cancel();
+                self.hub.close_links();
+                tokio::time::sleep(DRAIN).await;
+            };
+            tokio::select! {
+                () = leaving => {}
+                _ = async { tokio::join!(self.hub.run(), self.relay.run(&self.replica)) } => {}
+            }
         };
-        tokio::try_join!(served, working).map(|_| ())
+        tokio::select! {
+            served = serving => served.context("serving HTTP"),
+            () = working => Ok(()),
+        }
+    }
+
+    /// Drives sessions until `shutdown`, and then gives them to the other replicas.
+    async fn drive(&self, shutdown: &CancellationToken) {
+        let beating = async {
+            if shutdown.run_until_cancelled(self.replica.keep_beating(&self.store)).await.is_some() {
+                tracing::warn!(
+                    "Postgres vanished and came back as another server; starting again, with new connections"
+                );
+                shutdown.cancel();
+            }
+        };
+        tokio::join!(beating, self.agent.run(shutdown.cancelled()));
+        match tokio::time::timeout(LINGER, self.replica.retire(&self.store)).await {
+            Ok(Ok(())) => tracing::info!("handed over"),
+            _ => tracing::warn!("could not give up leases; they will expire instead"),
+        }
     }
 }
 
@@ -76,13 +126,11 @@ pub fn install_crypto() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
-/// The one client for everything outbound. It follows no redirect, which could carry a key to another host.
-fn http_client() -> anyhow::Result<reqwest::Client> {
+/// The one way to make an HTTP client. It follows no redirect, which could carry a key to another host.
+fn http_client() -> reqwest::ClientBuilder {
     install_crypto();
     reqwest::Client::builder()
         .user_agent(concat!("superagent/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(CONNECT_TIMEOUT)
-        .build()
-        .context("setting up TLS; the image needs CA certificates")
 }

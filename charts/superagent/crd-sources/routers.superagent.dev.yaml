@@ -108,6 +108,14 @@ spec:
                           thinking.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      maxConcurrentCalls:
+                        description: |-
+                          How many calls may be under way at once, across all replicas and all Routers that set a cap for the
+                          same baseURL and key. The rest wait in line. The default is no cap.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
                       maxOutputTokens:
                         description: The most tokens that one answer may have, reasoning included.
                         format: int32
@@ -127,6 +135,97 @@ spec:
                         - null
                         nullable: true
                         type: string
+                      stallTimeout:
+                        description: >-
+                          How long the endpoint may send nothing before the call is tried again. The
+                          default is 10m.
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                          rule: self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')
+                    required:
+                    - baseURL
+                    - model
+                    type: object
+                  fallback:
+                    description: A model for either role while its own is unavailable or out of credit.
+                    nullable: true
+                    properties:
+                      anthropicVersion:
+                        description: The anthropic-version header, for AnthropicMessages. The default is 2023-06-01.
+                        nullable: true
+                        pattern: ^\d{4}-\d{2}-\d{2}$
+                        type: string
+                      apiKeySecretRef:
+                        description: Where the API key is. Leave it out for an endpoint that needs none.
+                        nullable: true
+                        properties:
+                          key:
+                            description: The key within the Secret. White space around its value is ignored.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: "A Secret in the same namespace, labelled superagent.dev/use: \"true\"."
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      baseURL:
+                        description: The endpoint, such as https://api.deepseek.com/v1.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must start with https:// or http://
+                          rule: self.startsWith('https://') || self.startsWith('http://')
+                      extraBody:
+                        description: >-
+                          Provider-specific fields to add to every request, such as reasoning_effort or
+                          thinking.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      maxConcurrentCalls:
+                        description: |-
+                          How many calls may be under way at once, across all replicas and all Routers that set a cap for the
+                          same baseURL and key. The rest wait in line. The default is no cap.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      maxOutputTokens:
+                        description: The most tokens that one answer may have, reasoning included.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      model:
+                        description: The model's name at the endpoint.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      protocol:
+                        description: "The API that the endpoint speaks: ChatCompletions, the default, or AnthropicMessages."
+                        enum:
+                        - ChatCompletions
+                        - AnthropicMessages
+                        - null
+                        nullable: true
+                        type: string
+                      stallTimeout:
+                        description: >-
+                          How long the endpoint may send nothing before the call is tried again. The
+                          default is 10m.
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                          rule: self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')
                     required:
                     - baseURL
                     - model
@@ -171,6 +270,14 @@ spec:
                           thinking.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      maxConcurrentCalls:
+                        description: |-
+                          How many calls may be under way at once, across all replicas and all Routers that set a cap for the
+                          same baseURL and key. The rest wait in line. The default is no cap.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
                       maxOutputTokens:
                         description: The most tokens that one answer may have, reasoning included.
                         format: int32
@@ -190,6 +297,16 @@ spec:
                         - null
                         nullable: true
                         type: string
+                      stallTimeout:
+                        description: >-
+                          How long the endpoint may send nothing before the call is tried again. The
+                          default is 10m.
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                          rule: self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')
                     required:
                     - baseURL
                     - model
@@ -234,6 +351,14 @@ spec:
                           thinking.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      maxConcurrentCalls:
+                        description: |-
+                          How many calls may be under way at once, across all replicas and all Routers that set a cap for the
+                          same baseURL and key. The rest wait in line. The default is no cap.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
                       maxOutputTokens:
                         description: The most tokens that one answer may have, reasoning included.
                         format: int32
@@ -253,6 +378,16 @@ spec:
                         - null
                         nullable: true
                         type: string
+                      stallTimeout:
+                        description: >-
+                          How long the endpoint may send nothing before the call is tried again. The
+                          default is 10m.
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                          rule: self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')
                     required:
                     - baseURL
                     - model
@@ -270,6 +405,41 @@ spec:
                 - null
                 nullable: true
                 type: string
+              retention:
+                description: How long things are kept after their Worker has ended.
+                nullable: true
+                properties:
+                  transcripts:
+                    description: >-
+                      For conversations, command output, events, sent messages and saved diffs. The
+                      default is 90d.
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                      rule: self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')
+                  volumes:
+                    description: >-
+                      For workspaces' volumes. Unpushed work is saved as a diff first. The default is
+                      7d.
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                      rule: self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')
+                  workers:
+                    description: >-
+                      For the Worker objects that the Router made. One that a person applied never
+                      expires. The default is 7d.
+                    maxLength: 32
+                    nullable: true
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                      rule: self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')
+                type: object
               sources:
                 description: Where events come from. Each takes webhooks at /hooks/NAMESPACE/ROUTER/SOURCE.
                 items:
@@ -436,7 +606,7 @@ spec:
                     nullable: true
                     type: string
                     x-kubernetes-validations:
-                    - message: must be a duration with a unit, such as 90s, 10m or 1h30m
+                    - message: must be a duration with a unit, such as 90s, 1h30m or 7d
                       rule: self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')
                   image:
                     description: >-
@@ -646,6 +816,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              keptVolumes:
+                description: Expired volumes that were kept, because their unpushed work could not be saved.
+                format: int64
+                nullable: true
+                type: integer
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64

@@ -103,8 +103,10 @@ impl Bed {
             ..Default::default()
         });
         let secrets = |name: &str| (name == "keys").then(|| secret.clone());
-        self.configs.put(superagent_cluster::resolve(self.router.clone(), &router.unwrap(), &secrets));
-        self.store().configuration_changed(&self.router).await.unwrap();
+        let config = superagent_cluster::resolve(self.router.clone(), &router.unwrap(), &secrets);
+        let retention = config.retention;
+        self.configs.put(config);
+        self.store().configuration_changed(&self.router, retention).await.unwrap();
     }
 
     /// Kills the operator without warning, and starts another at its address.

@@ -1,9 +1,10 @@
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use superagent::Services;
 use superagent_domain::config::Configs;
-use superagent_store::Store;
+use superagent_store::{Replica, Store};
 use tokio::runtime::{Builder, Runtime};
 use tokio_util::sync::CancellationToken;
 
@@ -23,6 +24,9 @@ pub struct Operator {
     pub address: SocketAddr,
     /// Shares the replica's signals.
     pub store: Store,
+    pub replica: Arc<Replica>,
+    /// Cancelling it is a SIGTERM.
+    pub shutdown: CancellationToken,
     runtime: Option<Runtime>,
 }
 
@@ -31,25 +35,27 @@ impl Operator {
     pub async fn start(database_url: &str, configs: &Configs, address: SocketAddr) -> Self {
         let runtime = Builder::new_multi_thread().thread_name("operator").enable_all().build().unwrap();
         let (database_url, configs) = (database_url.to_owned(), configs.clone());
+        let shutdown = CancellationToken::new();
+        let stop = shutdown.clone();
         let started = runtime.spawn(async move {
             let store = Store::new(&database_url).unwrap();
             store.migrate().await.unwrap();
             let listener = tokio::net::TcpListener::bind(address).await.unwrap();
             let address = listener.local_addr().unwrap();
             let verify_pod = Box::new(|token| Box::pin(std::future::ready(Ok(Some(token)))) as _);
-            let services = Services::new(&store, &configs, &format!("http://{address}"), verify_pod).unwrap();
-            tokio::spawn(
-                async move { services.run(listener, async {}, CancellationToken::new()).await.unwrap() },
-            );
-            (address, store)
+            let replica = Replica::new(address.to_string());
+            let services =
+                Services::new(&store, &replica, &configs, &format!("http://{address}"), verify_pod).unwrap();
+            tokio::spawn(async move { services.run(listener, async {}, stop).await.unwrap() });
+            (address, store, replica)
         });
-        let (address, store) = started.await.unwrap();
+        let (address, store, replica) = started.await.unwrap();
         let ready = format!("http://{address}/readyz");
         crate::until("the operator is ready", async || {
             superagent_test_forges::http_client().get(&ready).send().await.ok()?.error_for_status().ok()
         })
         .await;
-        Self { address, store, runtime: Some(runtime) }
+        Self { address, store, replica, shutdown, runtime: Some(runtime) }
     }
 
     pub async fn kill(&mut self) {

@@ -78,6 +78,10 @@ failSwapOn: false
 # by evicting pods or deleting images that it cannot pull again.
 featureGates:
   KubeletInUserNamespace: true
+  KubeletCrashLoopBackOffMax: true
+# Scenarios kill the same containers over and over.
+crashLoopBackOff:
+  maxContainerRestartPeriod: 1s
 oomScoreAdj: $(</proc/self/oom_score_adj)
 evictionHard:
   nodefs.available: "0%"

@@ -3,6 +3,7 @@
 //! `scheduler` gives each due session a task. `session` drives it: take mail, call the model, run its
 //! calls, and log every step. `router` and `worker` supply the prompts and tools.
 
+mod outages;
 mod recall;
 mod render;
 mod role;
@@ -14,11 +15,11 @@ mod worker;
 
 use std::sync::Arc;
 
-use superagent_domain::ReplicaId;
 use superagent_domain::config::Configs;
 use superagent_hub::Hub;
-use superagent_store::Store;
+use superagent_store::{Replica, Store};
 
+use crate::outages::Outages;
 use crate::scheduler::Tasks;
 
 pub struct Agent {
@@ -26,12 +27,27 @@ pub struct Agent {
     configs: Configs,
     hub: Arc<Hub>,
     http: reqwest::Client,
-    replica: ReplicaId,
+    replica: Arc<Replica>,
+    outages: Outages,
     tasks: Tasks,
 }
 
 impl Agent {
-    pub fn new(store: Store, configs: Configs, hub: Arc<Hub>, http: reqwest::Client) -> Arc<Self> {
-        Arc::new(Self { store, configs, hub, http, replica: ReplicaId::generate(), tasks: Tasks::default() })
+    pub fn new(
+        store: Store,
+        replica: Arc<Replica>,
+        configs: Configs,
+        hub: Arc<Hub>,
+        http: reqwest::Client,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            store,
+            configs,
+            hub,
+            http,
+            replica,
+            outages: Outages::default(),
+            tasks: Tasks::default(),
+        })
     }
 }

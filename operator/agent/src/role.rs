@@ -3,7 +3,7 @@
 use superagent_domain::config::{Model, RouterConfig};
 use superagent_domain::{Problem, ThreadId};
 use superagent_model::{Call, Tool};
-use superagent_store::{Letter, Result};
+use superagent_store::{Letter, Result, Thread};
 
 use crate::session::{Session, TurnState};
 use crate::tool::ToolResult;
@@ -81,6 +81,9 @@ pub(crate) trait Role: Send + Sync {
         session: &Session<'_>,
         turn: &TurnState,
     ) -> impl Future<Output = Result<Flow>> + Send;
+
+    /// A thread in which a person is waiting for this session.
+    fn waiting_thread(&self, session: &Session<'_>) -> impl Future<Output = Result<Option<Thread>>> + Send;
 
     /// The model cannot go on with this context. Whoever is waiting must hear of it.
     fn give_up(&mut self, session: &Session<'_>, cause: &str) -> impl Future<Output = Result<Flow>> + Send;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use superagent_domain::SessionId;
-use superagent_store::{Error, Result, Signal};
+use superagent_store::{Error, Result, Signal, Source};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -53,16 +53,16 @@ impl Drop for Place<'_> {
 }
 
 impl Agent {
-    /// Drives sessions until `shutdown`, and then gives up their leases. Start it once the configuration has loaded.
+    /// Drives sessions until `shutdown`, and then lets go of them all. Start it once the configuration has loaded.
     pub async fn run(self: &Arc<Self>, shutdown: impl Future<Output = ()>) {
-        let mut signals = self.store.signals().listen();
+        let (mut signals, mut retirements) = (self.store.signals().listen(), self.store.signals().listen());
         let signalled = async {
             loop {
-                self.ring(
-                    signals
-                        .next(|signal| if let Signal::Session(id) = signal { Some(id) } else { None })
-                        .await,
-                );
+                match signals.next().await {
+                    (Signal::Session(session), source) => self.ring(session, source == Source::Here),
+                    (Signal::Config, _) => self.outages.forget_accounts(),
+                    _ => {}
+                }
             }
         };
         let swept = async {
@@ -70,7 +70,7 @@ impl Agent {
                 if let Err(error) = self.sweep().await {
                     tracing::warn!(%error, "looking for due sessions");
                 }
-                tokio::time::sleep(SWEEP).await;
+                retirements.wait(&Signal::Retired, SWEEP).await;
             }
         };
         tokio::select! {
@@ -81,18 +81,14 @@ impl Agent {
         self.tasks.stopping.cancel();
         self.tasks.tracker.close();
         self.tasks.tracker.wait().await;
-        if let Err(error) = self.store.retire(&self.replica).await {
-            tracing::warn!(%error, "giving up leases; they will expire instead");
-        }
     }
 
     async fn sweep(self: &Arc<Self>) -> Result<()> {
-        self.store.heartbeat(&self.replica).await?;
-        let due = self.store.due_sessions(&self.replica).await?;
+        let due = self.store.due_sessions(&self.replica.id).await?;
         let mut unexpected = self.tasks.running.lock().clone();
         for (session, has_news) in due {
             if unexpected.remove(&session).is_none() || has_news {
-                self.ring(session);
+                self.ring(session, false);
             }
         }
         // These were stopped or taken over, or have just ended by themselves.
@@ -100,7 +96,8 @@ impl Agent {
         Ok(())
     }
 
-    fn ring(self: &Arc<Self>, session: SessionId) {
+    /// With `pass_on`, a session that cannot be claimed is signalled to the other replicas, one of which may have it.
+    fn ring(self: &Arc<Self>, session: SessionId, pass_on: bool) {
         let mut running = self.tasks.running.lock();
         if let Some(bell) = running.get(&session) {
             bell.rang.store(true, Ordering::Relaxed);
@@ -109,14 +106,17 @@ impl Agent {
         let (agent, bell) = (self.clone(), running.entry(session.clone()).or_default().clone());
         self.tasks.tracker.spawn(async move {
             let _place = Place(&agent.tasks, &session, &bell);
-            agent.tasks.stopping.run_until_cancelled(agent.attend(&session, &bell)).await;
+            agent.tasks.stopping.run_until_cancelled(agent.attend(&session, &bell, pass_on)).await;
         });
     }
 
-    async fn attend(&self, session: &SessionId, bell: &Bell) {
+    async fn attend(&self, session: &SessionId, bell: &Bell, mut pass_on: bool) {
         loop {
             match self.drive(session, bell).await {
-                Ok(()) | Err(Error::Fenced) => {}
+                Ok(false) if pass_on => self.hub.tell_peers(Signal::Session(session.clone())),
+                Ok(false) => {}
+                Ok(true) => pass_on = false,
+                Err(Error::Fenced) => {}
                 // The log has all that happened, so the next sweep resumes from it.
                 Err(error) => return tracing::warn!(%session, %error, "a session was interrupted"),
             }
@@ -128,14 +128,15 @@ impl Agent {
         }
     }
 
-    async fn drive(&self, session: &SessionId, bell: &Bell) -> Result<()> {
-        let Some(lease) = self.store.claim(&self.replica, session).await? else { return Ok(()) };
+    /// Returns whether the session could be claimed.
+    async fn drive(&self, session: &SessionId, bell: &Bell) -> Result<bool> {
+        let Some(lease) = self.store.claim(&self.replica.id, session).await? else { return Ok(false) };
         let session = Session::resume(self, lease, bell).await?;
         if session.lease.is_router {
-            return session.drive(RouterRole::default()).await;
+            return session.drive(RouterRole::default()).await.map(|()| true);
         }
         // A deleted Worker's session was fenced in the same transaction.
         let worker = self.store.worker_of(&session.lease.session).await?.ok_or(Error::Fenced)?;
-        session.drive(WorkerRole::new(worker)).await
+        session.drive(WorkerRole::new(worker)).await.map(|()| true)
     }
 }

@@ -1,6 +1,6 @@
 //! Keeps every Router's resolved configuration current, on every replica.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use k8s_openapi::api::core::v1::Namespace;
 use kube::{Api, ResourceExt};
@@ -13,11 +13,13 @@ use crate::{Cluster, Result, SWEEP, resolve};
 
 /// Each Router object's UID and the history that it belongs to.
 type Histories = Mutex<HashMap<Key, (String, RouterId)>>;
+/// Routers whose latest change has yet to reach Postgres.
+type Unrecorded = Mutex<HashSet<Key>>;
 
 impl Cluster {
     /// Runs for ever, and calls `loaded` once every existing Router has its configuration.
     pub async fn configure(&self, loaded: impl FnOnce()) {
-        let (queue, histories) = (Queue::default(), Histories::default());
+        let (queue, histories, unrecorded) = (Queue::default(), Histories::default(), Unrecorded::default());
         let routers = self.routers.follow(|key, _| queue.add(key));
         let secrets = self.secrets.follow(|secret, _| {
             let beside =
@@ -27,32 +29,38 @@ impl Cluster {
         let resolving = async {
             tokio::join!(self.routers.loaded(), self.secrets.loaded());
             for key in self.routers.keys(|_| true) {
-                while let Err(error) = self.configure_router(key.clone(), &histories).await {
+                while let Err(error) = self.configure_router(key.clone(), &histories, &unrecorded).await {
                     tracing::warn!(%key, %error, "loading a Router");
                     tokio::time::sleep(SWEEP).await;
                 }
             }
             loaded();
-            queue.run("Router configuration", |key| self.configure_router(key, &histories)).await;
+            queue
+                .run("Router configuration", |key| self.configure_router(key, &histories, &unrecorded))
+                .await;
         };
         tokio::join!(routers, secrets, resolving);
     }
 
-    async fn configure_router(&self, key: Key, histories: &Histories) -> Result<Again> {
+    async fn configure_router(
+        &self,
+        key: Key,
+        histories: &Histories,
+        unrecorded: &Unrecorded,
+    ) -> Result<Again> {
         let before = self.configs.named(&key.namespace, &key.name);
         if let Some(router) = self.routers.get(&key) {
             let id = self.history(&key, router.uid().unwrap_or_default(), histories).await?;
             let config = resolve(id.clone(), &router, &|name| self.secrets.get(&key.beside(name)));
-            let unchanged = before.as_deref() == Some(&config);
+            let (unchanged, retention) = (before.as_deref() == Some(&config), config.retention);
             self.configs.put(config);
             self.router_queue.add(key.clone());
-            if unchanged {
+            if unchanged && !unrecorded.lock().contains(&key) {
                 return Ok(None);
             }
-            // Held work retries by itself, so a lost wake-up only delays it.
-            if let Err(error) = self.store.configuration_changed(&id).await {
-                tracing::warn!(%key, %error, "waking held sessions");
-            }
+            unrecorded.lock().insert(key.clone());
+            self.store.configuration_changed(&id, retention).await?;
+            unrecorded.lock().remove(&key);
         } else {
             histories.lock().remove(&key);
             self.configs.remove(&key.namespace, &key.name);

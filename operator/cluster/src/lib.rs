@@ -7,6 +7,7 @@ mod password;
 mod pod_identity;
 mod queue;
 mod resolve;
+mod retention;
 mod router;
 mod status;
 mod subscription;
@@ -17,11 +18,12 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
 use kube::ResourceExt;
+use kube::api::{DeleteParams, Preconditions};
 use kube::runtime::events::Recorder;
 use kube::runtime::watcher;
 use superagent_crds::{Executor, Router, ThreadSubscription, USE_LABEL, WORKER_LABEL, Worker};
 use superagent_domain::config::Configs;
-use superagent_store::{Signal, Store};
+use superagent_store::{Replica, Signal, Store};
 
 use crate::cache::{Cache, Key};
 pub use crate::password::ensure_password;
@@ -59,6 +61,7 @@ pub struct Platform {
 pub struct Cluster {
     client: Client,
     store: Store,
+    replica: Arc<Replica>,
     configs: Configs,
     platform: Platform,
     recorder: Recorder,
@@ -75,7 +78,13 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(client: Client, store: Store, configs: Configs, platform: Platform) -> Arc<Self> {
+    pub fn new(
+        client: Client,
+        store: Store,
+        replica: Arc<Replica>,
+        configs: Configs,
+        platform: Platform,
+    ) -> Arc<Self> {
         let all = watcher::Config::default;
         Arc::new(Self {
             recorder: Recorder::new(client.clone(), MANAGER.into()),
@@ -91,12 +100,14 @@ impl Cluster {
             status_writes: status::Writes::default(),
             client,
             store,
+            replica,
             configs,
             platform,
         })
     }
 
-    /// Keeps objects and rows in step, for ever. Start it once the configuration has loaded.
+    /// Keeps objects and rows in step whenever this replica leads, and its caches warm when it does not.
+    /// Start it once the configuration has loaded.
     pub async fn reconcile(&self) {
         let executor_queue = Queue::default();
         let watches = async {
@@ -113,15 +124,49 @@ impl Cluster {
         };
         let reconcilers = async {
             tokio::join!(self.workers.loaded(), self.pods.loaded(), self.subscriptions.loaded());
-            tokio::join!(
-                self.follow_rows(),
-                self.router_queue.run("Router", |key| self.reconcile_router(key)),
-                self.worker_queue.run("Worker", |key| self.reconcile_worker(key)),
-                self.subscription_queue.run("ThreadSubscription", |key| self.reconcile_subscription(key)),
-                executor_queue.run("Executor", |key| self.reconcile_executor(key)),
-            )
+            let queues = [&self.router_queue, &self.worker_queue, &self.subscription_queue, &executor_queue];
+            loop {
+                let standing = self.replica.standing();
+                if !standing.leads {
+                    let _ = tokio::time::timeout(SWEEP * 10, self.replica.changed_from(standing)).await;
+                    queues.iter().for_each(|queue| queue.clear());
+                    continue;
+                }
+                tracing::info!(paused = standing.paused, "leading");
+                let keys = [
+                    self.routers.keys(|_| true),
+                    self.workers.keys(|_| true),
+                    self.subscriptions.keys(|_| true),
+                    self.executors.keys(|_| true),
+                ];
+                queues
+                    .iter()
+                    .zip(keys)
+                    .for_each(|(queue, keys)| keys.into_iter().for_each(|key| queue.add(key)));
+                let leading = async {
+                    tokio::join!(
+                        self.follow_rows(),
+                        self.expire(),
+                        self.router_queue.run("Router", |key| self.reconcile_router(key)),
+                        self.worker_queue.run("Worker", |key| self.reconcile_worker(key)),
+                        self.subscription_queue
+                            .run("ThreadSubscription", |key| self.reconcile_subscription(key)),
+                        executor_queue.run("Executor", |key| self.reconcile_executor(key)),
+                    )
+                };
+                tokio::select! {
+                    biased;
+                    () = self.replica.changed_from(standing) => {}
+                    _ = leading => {}
+                }
+            }
         };
         tokio::join!(watches, reconcilers);
+    }
+
+    /// After a restore, rows and objects disagree until a person has looked, so nothing is stopped or deleted.
+    fn is_paused(&self) -> bool {
+        self.replica.standing().paused
     }
 
     /// Queues the objects whose rows have changed. The first pass takes every row, since objects may
@@ -156,4 +201,9 @@ fn unless<T>(code: u16, result: kube::Result<T>) -> kube::Result<Option<T>> {
         Err(kube::Error::Api(status)) if status.code == code => Ok(None),
         other => other.map(Some),
     }
+}
+
+/// Deletes only the object with this UID, and not a later one that has taken its name.
+fn only(uid: Option<String>) -> DeleteParams {
+    DeleteParams::default().preconditions(Preconditions { uid, resource_version: None })
 }

@@ -62,6 +62,10 @@ impl Queue {
         self.added.notify_one();
     }
 
+    pub fn clear(&self) {
+        *self.due.lock() = Due::default();
+    }
+
     /// Reconciles queued names for ever, never one name twice at once.
     pub async fn run<F: Future<Output = Result<Again>>>(&self, kind: &str, reconcile: impl Fn(Key) -> F) {
         let mut running = FuturesUnordered::new();

@@ -10,13 +10,18 @@ use kube::ResourceExt;
 use superagent_crds::{self as crds, USE_LABEL};
 use superagent_domain::authority::Allow;
 use superagent_domain::config::{Budget, Connection, ForgeKind, Model, Proactivity, Protocol};
-use superagent_domain::config::{RouterConfig, Secret, Source, Workers};
+use superagent_domain::config::{Retention, RouterConfig, Secret, Source, Workers};
 use superagent_domain::{Filter, Problem, Reason, RouterId};
 use url::Url;
 
 const GITHUB_API: &str = "https://api.github.com";
 const MAX_ACTIVE: u32 = 20;
 const IDLE_AFTER: Duration = Duration::from_secs(10 * 60);
+/// A local model may read its prompt for minutes, and a hosted one may reason as long in silence.
+const STALL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+/// Anything longer means "for ever", and would overflow a timestamp.
+const LONGEST_SPAN: Duration = DAY.saturating_mul(100 * 365);
 const EVENTS_PER_SECOND: u32 = 100;
 const BUDGET: Budget = Budget { tokens_per_day: 50_000_000, tokens_per_worker: 5_000_000 };
 
@@ -29,6 +34,7 @@ pub fn resolve(id: RouterId, router: &crds::Router, secrets: Secrets<'_>) -> Rou
         Some(own) => model(role, own, secrets),
         None => model("default", &spec.models.default, secrets),
     };
+    let retention = spec.retention.clone().unwrap_or_default();
     let budget = spec.budget.clone().unwrap_or_default();
     RouterConfig {
         id,
@@ -37,6 +43,12 @@ pub fn resolve(id: RouterId, router: &crds::Router, secrets: Secrets<'_>) -> Rou
         generation: router.metadata.generation.unwrap_or_default(),
         router_model: model_for("router", &spec.models.router),
         worker_model: model_for("worker", &spec.models.worker),
+        fallback_model: spec
+            .models
+            .fallback
+            .as_ref()
+            .map(|spec| model("fallback", spec, secrets))
+            .transpose(),
         instructions: spec.instructions.clone().unwrap_or_default(),
         proactivity: match spec.proactivity {
             Some(crds::Proactivity::Never) => Proactivity::Never,
@@ -47,6 +59,11 @@ pub fn resolve(id: RouterId, router: &crds::Router, secrets: Secrets<'_>) -> Rou
         budget: Budget {
             tokens_per_day: budget.tokens_per_day.unwrap_or(BUDGET.tokens_per_day),
             tokens_per_worker: budget.tokens_per_worker.unwrap_or(BUDGET.tokens_per_worker),
+        },
+        retention: Retention {
+            workers: span(&retention.workers, 7 * DAY),
+            volumes: span(&retention.volumes, 7 * DAY),
+            transcripts: span(&retention.transcripts, 90 * DAY),
         },
         suspended: spec.suspend.unwrap_or(false),
     }
@@ -67,6 +84,8 @@ fn model(role: &str, spec: &crds::Model, secrets: Secrets<'_>) -> Result<Model, 
         max_output_tokens: spec.max_output_tokens.map(i32::unsigned_abs),
         extra_body: spec.extra_body.clone().unwrap_or_default(),
         anthropic_version: spec.anthropic_version.clone(),
+        stall_timeout: span(&spec.stall_timeout, STALL_TIMEOUT).max(Duration::from_secs(1)),
+        max_concurrent_calls: spec.max_concurrent_calls.map(i32::unsigned_abs),
     })
 }
 
@@ -115,7 +134,7 @@ fn source(spec: &crds::Source, secrets: Secrets<'_>) -> Option<Source> {
     })
 }
 
-fn workers(spec: crds::Workers) -> Workers {
+pub(crate) fn workers(spec: crds::Workers) -> Workers {
     let amounts = |given: BTreeMap<String, Quantity>| {
         given.into_iter().map(|(name, amount)| (name, amount.0)).collect()
     };
@@ -140,10 +159,7 @@ fn workers(spec: crds::Workers) -> Workers {
     Workers {
         instructions: spec.instructions.unwrap_or_default(),
         max_active: spec.max_active.map_or(MAX_ACTIVE, i32::unsigned_abs),
-        // The schema has checked its form, so the only failure left is a span too long to count.
-        idle_after: spec
-            .idle_after
-            .map_or(IDLE_AFTER, |span| humantime::parse_duration(&span).unwrap_or(Duration::MAX)),
+        idle_after: span(&spec.idle_after, IDLE_AFTER),
         image: spec.image.map(|image| image.trim().to_owned()),
         requests,
         limits,
@@ -151,6 +167,13 @@ fn workers(spec: crds::Workers) -> Workers {
         storage_class: storage.storage_class_name,
         pod_template: spec.pod_template_ref.map(|template| template.name),
     }
+}
+
+fn span(given: &Option<crds::Span>, default: Duration) -> Duration {
+    // The schema has checked its form, so the only failure left is a span too long to count.
+    given
+        .as_ref()
+        .map_or(default, |span| humantime::parse_duration(&span.0).unwrap_or(LONGEST_SPAN).min(LONGEST_SPAN))
 }
 
 fn url(field: &str, given: &str) -> Result<Url, Problem> {

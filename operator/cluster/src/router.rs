@@ -26,16 +26,17 @@ impl Cluster {
             // Resolving the new spec queues the Router again.
             return Ok(None);
         }
-        let status = status(&router, &config, &self.store.router_health(&config.id).await?);
+        let status = status(&router, &config, &self.store.router_health(&config.id).await?, self.is_paused());
         self.write_status(&*router, &status, |status| &status.conditions).await?;
         Ok(Some(REFRESH))
     }
 }
 
-fn status(router: &Router, config: &RouterConfig, health: &RouterHealth) -> RouterStatus {
+fn status(router: &Router, config: &RouterConfig, health: &RouterHealth, paused: bool) -> RouterStatus {
     let health_of = |name: &str| health.sources.iter().find(|source| source.name == name);
     let models = (config.router_model.as_ref().err())
         .or(config.worker_model.as_ref().err())
+        .or(config.fallback_model.as_ref().err())
         .or(health.holds.iter().find(|hold| hold.reason.is_about_a_model()));
     let unchecked = Reason::Connecting.because("checking the connections of its sources");
     let sources = config.sources.iter().find_map(|source| {
@@ -48,6 +49,7 @@ fn status(router: &Router, config: &RouterConfig, health: &RouterHealth) -> Rout
             })
     });
     let sending = health.send_failure.as_ref().map(|cause| Reason::SendFailed.because(cause));
+    let restored = paused.then(|| Reason::Restored.because("the database was restored, so everything is paused; check the Workers, then run `superagent resume`"));
     let held = config.may_spend(health.tokens_today).err();
 
     let before = router.status.as_ref().map(|status| &status.conditions);
@@ -55,7 +57,7 @@ fn status(router: &Router, config: &RouterConfig, health: &RouterHealth) -> Rout
         .check("ModelsReady", models, "Configured", "no model call is failing")
         .check("SourcesReady", sources, "Connected", "every source is connected")
         .check("Sending", sending.as_ref(), "Sending", "no message has failed in the last day")
-        .ready(models.or(sources).or(held.as_ref()), "Listening", "ready for work");
+        .ready(restored.as_ref().or(models).or(sources).or(held.as_ref()), "Listening", "ready for work");
     let source_status = |name: &String| SourceStatus {
         name: name.clone(),
         webhook_path: format!("/hooks/{}/{}/{name}", config.namespace, config.name),
@@ -70,6 +72,7 @@ fn status(router: &Router, config: &RouterConfig, health: &RouterHealth) -> Rout
         waiting_triggers: Some(health.waiting_triggers),
         parked_triggers: Some(health.parked_triggers),
         tokens_today: Some(health.tokens_today),
+        kept_volumes: Some(health.kept_volumes),
         sources: config.sources.iter().map(|source| source_status(&source.name)).collect(),
     }
 }

@@ -25,6 +25,9 @@ impl Cluster {
         if let Some(row) = row.as_mut().filter(|row| !row.ended) {
             let Some(uid) = &row.object_uid else { return self.make_subscription_object(&key, row).await };
             if self.subscriptions.has_lost(&key, uid).await? {
+                if self.is_paused() {
+                    return Ok(None);
+                }
                 self.store.end_subscription(&row.id).await?;
                 row.ended = true;
             }
@@ -59,8 +62,13 @@ impl Cluster {
     }
 
     async fn make_subscription_object(&self, key: &Key, row: &Subscription) -> Result<Again> {
+        if row.applied {
+            // After a restore into another cluster. Applying the object again subscribes afresh.
+            self.store.end_subscription(&row.id).await?;
+            return Ok(Some(Duration::ZERO));
+        }
         // Its owner comes first.
-        let Some(worker_uid) = row.worker_uid.clone() else { return Ok(Some(SWEEP / 4)) };
+        let Some(worker_uid) = row.worker_uid.clone() else { return Ok(Some(SWEEP)) };
         let spec = ThreadSubscriptionSpec {
             worker_ref: NameRef { name: row.worker_name.clone() },
             thread: ThreadRef {

@@ -45,11 +45,14 @@ pub struct RouterConfig {
     pub generation: i64,
     pub router_model: Result<Model, Problem>,
     pub worker_model: Result<Model, Problem>,
+    /// For either role, while its own model is unavailable or out of credit.
+    pub fallback_model: Result<Option<Model>, Problem>,
     pub instructions: String,
     pub proactivity: Proactivity,
     pub sources: Vec<Source>,
     pub workers: Workers,
     pub budget: Budget,
+    pub retention: Retention,
     pub suspended: bool,
 }
 
@@ -102,6 +105,9 @@ pub struct Model {
     pub extra_body: serde_json::Map<String, serde_json::Value>,
     /// The `anthropic-version` header, when not the default.
     pub anthropic_version: Option<String>,
+    /// How long the endpoint may send nothing.
+    pub stall_timeout: Duration,
+    pub max_concurrent_calls: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -157,6 +163,14 @@ pub struct Workers {
 pub struct Budget {
     pub tokens_per_day: i64,
     pub tokens_per_worker: i64,
+}
+
+/// How long things are kept after their Worker has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Retention {
+    pub workers: Duration,
+    pub volumes: Duration,
+    pub transcripts: Duration,
 }
 
 /// Every Router's latest configuration. It stays in memory through an outage of the API server.

@@ -35,6 +35,7 @@ pub enum Reason {
     ThreadTaken,
     NotPermitted,
     HistoryMissing,
+    Restored,
     PodRefused,
     PodNotRunning,
     PodStarting,

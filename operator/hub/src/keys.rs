@@ -30,7 +30,7 @@ pub(crate) fn credential(headers: &HeaderMap) -> Result<String, Refusal> {
     given().ok_or_else(|| (StatusCode::UNAUTHORIZED, "this route is only for Workers' pods".into()))
 }
 
-fn hash(key: &str) -> Vec<u8> {
+pub(crate) fn hash(key: &str) -> Vec<u8> {
     digest(&SHA256, key.as_bytes()).as_ref().to_vec()
 }
 

@@ -1,12 +1,14 @@
 //! What pods talk to: the daemon connections, and the git proxy.
 //!
 //! Jobs reach a daemon through their rows, so the hub needs only a signal to look. Reads change nothing
-//! and go straight through.
+//! and go straight through,
+//! by way of another replica if the daemon is connected there.
 
 mod git;
 mod keys;
 mod link;
 mod outcome;
+mod peers;
 mod routes;
 mod set_up;
 
@@ -17,14 +19,15 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use superagent_channels::Forges;
-use superagent_daemon::protocol::{Operation, Outcome, Output};
+use superagent_daemon::protocol::{FromDaemon, Operation, Outcome, Output};
 use superagent_domain::config::Configs;
 use superagent_domain::{JobId, WorkspaceId};
-use superagent_store::{Signal, Store};
+use superagent_store::{Replica, Signal, Source, Store};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::link::Request;
+use crate::link::{Question, Request};
 pub use crate::outcome::{job_result, join_output};
+use crate::peers::Peers;
 
 const SWEEP: Duration = Duration::from_secs(1);
 
@@ -39,62 +42,105 @@ pub struct Hub {
     url: String,
     verify_pod: VerifyPod,
     links: Mutex<HashMap<WorkspaceId, mpsc::UnboundedSender<Request>>>,
+    peers: Peers,
 }
 
 impl Hub {
+    /// `direct` must reach other replicas without a proxy.
     pub fn new(
         store: Store,
+        replica: Arc<Replica>,
+        direct: reqwest::Client,
         configs: Configs,
         forges: Forges,
         url: &str,
         verify_pod: VerifyPod,
     ) -> Arc<Self> {
-        let url = url.trim_end_matches('/').to_owned();
-        Arc::new(Self { store, configs, forges, url, verify_pod, links: Mutex::default() })
+        let (url, peers) = (url.trim_end_matches('/').to_owned(), Peers::new(replica, direct));
+        Arc::new(Self { store, configs, forges, url, verify_pod, links: Mutex::default(), peers })
     }
 
-    /// Tells connected daemons of their new and cancelled jobs, for ever.
+    /// Tells daemons of their new and cancelled jobs, wherever they are connected, for ever.
     pub async fn run(&self) {
         let mut signals = self.store.signals().listen();
         let signalled = async {
             loop {
-                let workspace =
-                    signals.next(|signal| if let Signal::Workspace(id) = signal { Some(id) } else { None });
-                self.request(&workspace.await, Request::Sync);
+                match signals.next().await {
+                    (Signal::Workspace(workspace), source) => {
+                        if !self.request(&workspace, Request::Sync) && source == Source::Here {
+                            self.tell_peers(Signal::Workspace(workspace));
+                        }
+                    }
+                    (Signal::Objects, Source::Here) if !self.peers.replica.standing().leads => {
+                        self.tell_peers(Signal::Objects)
+                    }
+                    // A replica that is leaving still takes webhooks and results, and drives nothing.
+                    (signal @ (Signal::Session(_) | Signal::Outbox), Source::Here)
+                        if self.peers.replica.has_retired() =>
+                    {
+                        self.tell_peers(signal);
+                    }
+                    (Signal::Retired, Source::Here) => self.tell_peers(Signal::Retired),
+                    _ => {}
+                }
             }
         };
         let swept = async {
             loop {
                 tokio::time::sleep(SWEEP).await;
-                // An outage of Postgres is logged by the other sweeps.
-                let waiting = self.store.workspaces_with_orders().await.unwrap_or_default();
-                waiting.iter().for_each(|workspace| self.request(workspace, Request::Sync));
-                if !waiting.is_empty() {
+                // An outage of Postgres is logged by the heartbeat.
+                let open = self.store.open_jobs().await.unwrap_or_default();
+                if open.iter().any(|(_, _, cancelled)| *cancelled) {
                     let _ = self.store.close_abandoned_jobs().await;
+                }
+                for (workspace, job, cancelled) in open {
+                    self.request(&workspace, Request::Ensure { job, cancelled });
                 }
             }
         };
-        tokio::join!(signalled, swept);
+        tokio::join!(signalled, swept, self.peers.run());
+    }
+
+    pub fn tell_peers(&self, signal: Signal) {
+        self.peers.tell(signal);
+    }
+
+    /// Sends every daemon to another replica.
+    pub fn close_links(&self) {
+        self.links.lock().clear();
     }
 
     /// None while the workspace has no daemon that is ready. Its session is signalled when it gets one.
     pub async fn read(&self, workspace: &WorkspaceId, read: Operation) -> Option<Outcome> {
-        let (reply, answer) = oneshot::channel();
-        self.request(workspace, Request::Read(read, reply));
-        answer.await.ok()
+        match self.ask(workspace, Question::Read(read)).await? {
+            FromDaemon::Finished { outcome, .. } => Some(outcome),
+            FromDaemon::Printed { .. } => None,
+        }
     }
 
     /// What a running command has printed so far.
     pub async fn peek(&self, workspace: &WorkspaceId, job: &JobId) -> Option<Output> {
+        match self.ask(workspace, Question::Peek(job.clone())).await? {
+            FromDaemon::Printed { output, .. } => Some(output),
+            FromDaemon::Finished { .. } => None,
+        }
+    }
+
+    async fn ask(&self, workspace: &WorkspaceId, question: Question) -> Option<FromDaemon> {
+        match self.ask_here(workspace, question.clone()).await {
+            Some(answer) => Some(answer),
+            None => self.peers.ask(workspace, &question).await,
+        }
+    }
+
+    async fn ask_here(&self, workspace: &WorkspaceId, question: Question) -> Option<FromDaemon> {
         let (reply, answer) = oneshot::channel();
-        self.request(workspace, Request::Peek(job.clone(), reply));
+        self.request(workspace, Request::Ask(question, reply));
         answer.await.ok()
     }
 
-    /// A request for a workspace without a link is dropped, and its reply channel with it.
-    fn request(&self, workspace: &WorkspaceId, request: Request) {
-        if let Some(link) = self.links.lock().get(workspace) {
-            let _ = link.send(request);
-        }
+    /// False if the workspace has no link here. The request is then dropped, and its reply channel with it.
+    fn request(&self, workspace: &WorkspaceId, request: Request) -> bool {
+        self.links.lock().get(workspace).is_some_and(|link| link.send(request).is_ok())
     }
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use axum::extract::ws::{Message, WebSocket};
 use futures_util::{SinkExt, StreamExt};
-use superagent_daemon::protocol::{self, FromDaemon, Operation, Outcome, Output, PING_SECONDS, ToDaemon};
+use serde::{Deserialize, Serialize};
+use superagent_daemon::protocol::{self, FromDaemon, Operation, Outcome, PING_SECONDS, ToDaemon};
 use superagent_domain::JobId;
 use superagent_store::Signal;
 use tokio::sync::{mpsc, oneshot};
@@ -20,8 +21,19 @@ const PING: Duration = Duration::from_secs(PING_SECONDS);
 pub(crate) enum Request {
     /// Look at the workspace's rows again.
     Sync,
-    Read(Operation, oneshot::Sender<Outcome>),
-    Peek(JobId, oneshot::Sender<Output>),
+    /// The same, if this link has not sent the job on. Another link may have bound it and then died.
+    Ensure {
+        job: JobId,
+        cancelled: bool,
+    },
+    Ask(Question, oneshot::Sender<FromDaemon>),
+}
+
+/// What changes nothing, and so needs no row.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Question {
+    Read(Operation),
+    Peek(JobId),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -51,8 +63,8 @@ struct Link {
     ready: bool,
     started: HashSet<JobId>,
     cancelled: HashSet<JobId>,
-    reads: HashMap<String, oneshot::Sender<Outcome>>,
-    peeks: HashMap<String, oneshot::Sender<Output>>,
+    reads: HashMap<String, oneshot::Sender<FromDaemon>>,
+    peeks: HashMap<String, oneshot::Sender<FromDaemon>>,
 }
 
 pub(crate) async fn serve(hub: Arc<Hub>, tenant: Tenant, incarnation: String, socket: WebSocket) {
@@ -83,7 +95,7 @@ pub(crate) async fn serve(hub: Arc<Hub>, tenant: Tenant, incarnation: String, so
         Err::<(), _>(Ended::Closed)
     };
     let reading = async {
-        link.welcome().await?;
+        link.welcome()?;
         let (mut pings, mut heard) = (interval_at(Instant::now() + PING, PING), Instant::now());
         loop {
             tokio::select! {
@@ -117,13 +129,10 @@ impl Link {
         self.outgoing.send(Message::Binary(protocol::encode(message)?)).map_err(|_| Ended::Closed)
     }
 
-    async fn welcome(&mut self) -> Result<(), Ended> {
+    fn welcome(&mut self) -> Result<(), Ended> {
         let Tenant { tenancy, key, .. } = &self.tenant;
         self.send(&ToDaemon::Welcome { key: key.clone(), env: set_up::environment(&self.hub.url, tenancy) })?;
-        match set_up::operation(tenancy) {
-            Some(operation) => self.send(&ToDaemon::Start { id: set_up::ID.into(), fence: 0, operation }),
-            None => self.become_ready().await,
-        }
+        self.send(&ToDaemon::Start { id: set_up::ID.into(), fence: 0, operation: set_up::operation(tenancy) })
     }
 
     async fn become_ready(&mut self) -> Result<(), Ended> {
@@ -136,13 +145,17 @@ impl Link {
     async fn serve(&mut self, request: Request) -> Result<(), Ended> {
         match request {
             Request::Sync => self.sync().await,
-            Request::Read(operation, reply) if self.ready => {
+            Request::Ensure { job, cancelled } => {
+                let sent = if cancelled { &self.cancelled } else { &self.started };
+                if self.ready && !sent.contains(&job) { self.sync().await } else { Ok(()) }
+            }
+            Request::Ask(Question::Read(operation), reply) if self.ready => {
                 let id = format!("read-{:08x}", rand::random::<u32>());
                 self.reads.insert(id.clone(), reply);
                 self.send(&ToDaemon::Start { id, fence: 0, operation })
             }
-            Request::Read(..) => Ok(()),
-            Request::Peek(job, reply) => {
+            Request::Ask(Question::Read(_), _) => Ok(()),
+            Request::Ask(Question::Peek(job), reply) => {
                 self.peeks.insert(job.to_string(), reply);
                 self.send(&ToDaemon::Peek { id: job.to_string() })
             }
@@ -178,7 +191,14 @@ impl Link {
     async fn receive(&mut self, message: FromDaemon) -> Result<(), Ended> {
         match message {
             FromDaemon::Printed { id, output } => {
-                drop(self.peeks.remove(&id).map(|reply| reply.send(output)))
+                drop(self.peeks.remove(&id).map(|reply| reply.send(FromDaemon::Printed { id, output })))
+            }
+            FromDaemon::Finished { id, outcome } if id == set_up::ID && self.tenant.tenancy.saving => {
+                let saved = set_up::saved(outcome);
+                self.hub
+                    .store
+                    .record_unpushed(&self.tenant.tenancy.workspace, saved.as_deref().map_err(String::as_str))
+                    .await?;
             }
             FromDaemon::Finished { id, outcome } if id == set_up::ID => {
                 // A daemon that has seen a session's fence is past its set-up.
@@ -189,7 +209,7 @@ impl Link {
                 self.become_ready().await?;
             }
             FromDaemon::Finished { id, outcome } => match (self.reads.remove(&id), id.parse::<JobId>()) {
-                (Some(reply), _) => drop(reply.send(outcome)),
+                (Some(reply), _) => drop(reply.send(FromDaemon::Finished { id, outcome })),
                 (None, Ok(job)) => self.finish(job, outcome).await?,
                 (None, Err(_)) => {}
             },

@@ -19,6 +19,7 @@ impl Hub {
         Router::new()
             .route(protocol::PATH, get(daemon))
             .route("/git/{owner}/{name}/{*path}", any(proxy_git))
+            .merge(crate::peers::routes())
             .with_state(self.clone())
     }
 }

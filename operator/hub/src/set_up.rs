@@ -1,6 +1,7 @@
 //! What a workspace gets before its first job: git settings that point at the proxy, and a clone.
+//! A pod that is only there to save an expired volume's work gets that instead.
 
-use superagent_daemon::protocol::{Operation, Outcome};
+use superagent_daemon::protocol::{OUTPUT_BYTES, Operation, Outcome};
 use superagent_domain::authority::first_branch;
 use superagent_domain::text::tail;
 use superagent_store::Tenancy;
@@ -37,29 +38,45 @@ pub(crate) fn environment(url: &str, tenancy: &Tenancy) -> Vec<(String, String)>
     environment
 }
 
-/// None for a Worker without a repository.
-pub(crate) fn operation(tenancy: &Tenancy) -> Option<Operation> {
-    tenancy.grant().map(|grant| Operation::Run {
-        command: include_str!("set_up.sh").into(),
-        timeout_seconds: TIMEOUT_SECONDS,
-        label: Some(format!("clone {}", grant.repository)),
-    })
+pub(crate) fn operation(tenancy: &Tenancy) -> Operation {
+    let (command, label) = match tenancy.grant() {
+        _ if tenancy.saving => (include_str!("save.sh"), "save unpushed work".into()),
+        Some(grant) => (include_str!("set_up.sh"), format!("clone {}", grant.repository)),
+        None => (include_str!("set_up.sh"), "start without a repository".into()),
+    };
+    Operation::Run { command: command.into(), timeout_seconds: TIMEOUT_SECONDS, label: Some(label) }
+}
+
+/// The whole diff that saving printed, or why there is none.
+pub(crate) fn saved(outcome: Outcome) -> Result<Vec<u8>, String> {
+    if matches!(&outcome, Outcome::Ran { output, .. } if output.omitted > 0) {
+        return Err(format!("its diff is larger than {OUTPUT_BYTES} bytes"));
+    }
+    let result = job_result(outcome);
+    if result.failed {
+        return Err(format!(
+            "{}: {}",
+            result.status,
+            tail(String::from_utf8_lossy(&result.output).trim(), EXCERPT_BYTES)
+        ));
+    }
+    Ok(result.output)
 }
 
 /// What the model must know of the set-up's outcome.
 pub(crate) fn news(outcome: Outcome, was_set_up: bool) -> Option<String> {
     let result = job_result(outcome);
     let output = String::from_utf8_lossy(&result.output);
-    if result.failed {
-        Some(format!(
+    let lost = (was_set_up && output.contains("new volume")).then_some(
+        "Your workspace was lost, and this one is new. Whatever you had not pushed is gone.".to_owned(),
+    );
+    let not_cloned = result.failed.then(|| {
+        format!(
             "The repository could not be cloned ({}):\n{}\nCommands still run. If the cause has passed, \
              `git fetch origin` and check out $SUPERAGENT_BRANCH from the default branch.",
             result.status,
             tail(output.trim(), EXCERPT_BYTES)
-        ))
-    } else if was_set_up && output.contains("cloned at") {
-        Some("Your workspace had no checkout, so the repository was cloned again. Work that you had not pushed is gone.".into())
-    } else {
-        None
-    }
+        )
+    });
+    [lost, not_cloned].into_iter().flatten().reduce(|first, second| format!("{first}\n{second}"))
 }

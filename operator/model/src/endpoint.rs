@@ -17,6 +17,7 @@ pub(crate) struct Endpoint {
     pub url: Url,
     /// A key or version that no header can hold fails each call, as a wrong one would.
     pub headers: Result<HeaderMap, ModelError>,
+    pub stall_timeout: std::time::Duration,
     secrets: Vec<Secret>,
 }
 
@@ -29,7 +30,12 @@ impl Endpoint {
             base.query_pairs().map(|(_, value)| value).filter(|v| v.len() >= SHORTEST_QUERY_SECRET);
         let secrets =
             key.into_iter().chain(base.password()).map(Secret::new).chain(in_query.map(Secret::new));
-        Self { url: url(model.protocol, base), headers: headers(model, key), secrets: secrets.collect() }
+        Self {
+            url: url(model.protocol, base),
+            headers: headers(model, key),
+            stall_timeout: model.stall_timeout,
+            secrets: secrets.collect(),
+        }
     }
 
     pub fn unreachable(&self, error: reqwest::Error) -> ModelError {

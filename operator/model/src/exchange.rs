@@ -13,8 +13,6 @@ use crate::decode::{Decoder, Reply};
 use crate::endpoint::Endpoint;
 use crate::sse::Events;
 
-/// A local model may read its prompt for minutes, and a hosted one may reason as long in silence.
-const STALL: Duration = Duration::from_secs(10 * 60);
 /// Ends a stream that only ever pings.
 const WHOLE_CALL: Duration = Duration::from_secs(2 * 60 * 60);
 /// For the rest of a body whose outcome is known. Reading it brings the usage and frees the connection.
@@ -31,11 +29,12 @@ pub(crate) async fn exchange(
     body: Vec<Bytes>,
     decoder: Box<dyn Decoder>,
 ) -> Result<Reply, ModelError> {
-    let response = timeout(STALL, send(http, endpoint, body)).await.map_err(|_| stalled())??;
+    let stall = endpoint.stall_timeout;
+    let response = timeout(stall, send(http, endpoint, body)).await.map_err(|_| stalled(stall))??;
     if !response.status().is_success() {
         return Err(read_failure(response).await);
     }
-    read_stream(response, decoder).await
+    read_stream(response, decoder, stall).await
 }
 
 /// A kept connection may close just as it is reused: llama-server closes each one after a stream, unannounced.
@@ -60,9 +59,13 @@ async fn send(http: &Client, endpoint: &Endpoint, body: Vec<Bytes>) -> Result<Re
     sent.map_err(|error| endpoint.unreachable(error))
 }
 
-async fn read_stream(mut response: Response, mut decoder: Box<dyn Decoder>) -> Result<Reply, ModelError> {
+async fn read_stream(
+    mut response: Response,
+    mut decoder: Box<dyn Decoder>,
+    stall: Duration,
+) -> Result<Reply, ModelError> {
     let mut events = Events::default();
-    let mut deadline = Instant::now() + STALL;
+    let mut deadline = Instant::now() + stall;
     let mut received = 0;
     loop {
         let chunk = match timeout_at(deadline, response.chunk()).await {
@@ -70,7 +73,7 @@ async fn read_stream(mut response: Response, mut decoder: Box<dyn Decoder>) -> R
             Ok(Ok(None)) => break,
             _ if decoder.is_complete() => break,
             Ok(Err(error)) => return Err(ModelError::from_transport("the stream broke", error)),
-            Err(_) => return Err(stalled()),
+            Err(_) => return Err(stalled(stall)),
         };
         received += chunk.len();
         if received > RESPONSE_BYTES {
@@ -86,7 +89,7 @@ async fn read_stream(mut response: Response, mut decoder: Box<dyn Decoder>) -> R
             decoder.event(data)
         })?;
         if progressed && !was_complete {
-            deadline = Instant::now() + if decoder.is_complete() { LINGER } else { STALL };
+            deadline = Instant::now() + if decoder.is_complete() { LINGER } else { stall };
         }
     }
     if let Err(error) = events.end(|data| decoder.event(data))
@@ -113,6 +116,6 @@ async fn read_failure(mut response: Response) -> ModelError {
     ModelError::from_response(response.status().as_u16(), response.headers(), &String::from_utf8_lossy(&body))
 }
 
-fn stalled() -> ModelError {
-    ModelError::unavailable(format!("the model sent nothing for {} minutes", STALL.as_secs() / 60))
+fn stalled(stall: Duration) -> ModelError {
+    ModelError::unavailable(format!("the model sent nothing for {} s, its stallTimeout", stall.as_secs()))
 }

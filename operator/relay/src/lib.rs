@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use superagent_channels::Forges;
 use superagent_domain::config::Configs;
-use superagent_store::Store;
+use superagent_store::{Replica, Store};
 
 pub use superagent_channels::WebhookError;
 
@@ -33,7 +33,7 @@ impl Relay {
     }
 
     /// Runs for ever. Start it once the configuration has loaded.
-    pub async fn run(self: &Arc<Self>) {
-        tokio::join!(self.run_sources(), self.run_outbox());
+    pub async fn run(self: &Arc<Self>, replica: &Replica) {
+        tokio::join!(self.run_sources(), self.run_outbox(replica));
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use superagent_channels::{Forge, ForgeError};
 use superagent_domain::routing::Origin;
 use superagent_domain::{Reason, Sent};
-use superagent_store::{Attempt, Result, Signal};
+use superagent_store::{Attempt, Replica, Result, Signal};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 
@@ -20,17 +20,15 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(10 * 60);
 const CONCURRENT_SENDS: usize = 16;
 
 impl Relay {
-    pub(crate) async fn run_outbox(self: &Arc<Self>) {
+    pub(crate) async fn run_outbox(self: &Arc<Self>, replica: &Replica) {
         let mut signals = self.store.signals().listen();
         let mut sending = JoinSet::new();
         loop {
             while sending.try_join_next().is_some() {}
             let cutoff = Instant::now() + ATTEMPT;
-            match self
-                .store
-                .claim_sends(&self.open_sources(), DEADLINE, CONCURRENT_SENDS - sending.len())
-                .await
-            {
+            // A replica that is leaving finishes its attempts, and starts none that it could not.
+            let room = if replica.has_retired() { 0 } else { CONCURRENT_SENDS - sending.len() };
+            match self.store.claim_sends(&self.open_sources(), DEADLINE, room).await {
                 Ok(attempts) => {
                     for attempt in attempts {
                         let relay = self.clone();

@@ -3,6 +3,20 @@
 -- the Router's session.
 -- JSON is kept as text, because jsonb refuses \u0000 and reorders what providers signed.
 
+-- One row.
+create table installation (
+    only_row      boolean primary key default true check (only_row),
+    -- A release that knows only older migrations than this refuses to start.
+    oldest_reader bigint not null,
+    -- Where these tables were last seen. A dump that is loaded elsewhere does not match.
+    home          text,
+    -- Set by a restore. No session runs, nothing is sent and nothing is deleted.
+    paused        boolean not null default false,
+    -- The replica that runs the reconcilers.
+    leader        text
+);
+insert into installation (oldest_reader) values (1);
+
 -- A Router's history belongs to its name and its namespace's UID.
 create table routers (
     id            text primary key,
@@ -10,6 +24,14 @@ create table routers (
     namespace     text not null,
     name          text not null,
     session_id    text not null,
+    -- When an operator last had its object.
+    seen_at       timestamptz not null default now(),
+    -- It came from a backup, and the next Router with its namespace and name takes it over.
+    unclaimed     boolean not null default false,
+    -- Kept here, so that they still hold after the Router is deleted.
+    keep_workers     interval,
+    keep_volumes     interval,
+    keep_transcripts interval,
     unique (namespace_uid, name)
 );
 
@@ -29,8 +51,15 @@ create table sources (
 
 create table replicas (
     id           text primary key,
-    heartbeat_at timestamptz not null default now()
+    -- Where other replicas reach it, and what they must show.
+    address      text not null,
+    secret       text not null,
+    heartbeat_at timestamptz not null default now(),
+    -- Since when its heartbeats have had no gap. Only a steady replica may take another for dead.
+    steady_since timestamptz not null default now()
 );
+
+create sequence call_tickets;
 
 create table sessions (
     id          text primary key,
@@ -44,6 +73,11 @@ create table sessions (
     -- Held for something that frees its place among the running Workers.
     stands_aside boolean not null default false,
     failures    integer not null default 0,
+    -- Its hold is the one that people were told of.
+    announced   boolean not null default false,
+    -- The capped endpoint that it calls or waits for, and its place in that line.
+    calling     bigint,
+    ticket      bigint,
     paused      boolean not null default false,
     idle_since  timestamptz default 'epoch',
     -- The inbox's state, kept on this row so that going idle checks it under the row's lock.
@@ -114,6 +148,8 @@ create table workers (
     name         text not null,
     -- None means "create the object". One that the API server no longer has means "stop".
     object_uid   text unique,
+    -- A person applied the object, so the operator neither makes nor expires it.
+    applied      boolean not null,
     title        text not null,
     task         text not null,
     source       text,
@@ -125,8 +161,12 @@ create table workers (
     -- Its object needs another look.
     changed      boolean not null default true,
     created_at   timestamptz not null default now(),
-    deleted_at   timestamptz
+    ended_at     timestamptz,
+    deleted_at   timestamptz,
+    -- Its transcript has expired.
+    purged       boolean not null default false
 );
+create index workers_ended on workers (ended_at) where ended_at is not null and not purged;
 create unique index workers_by_name on workers (namespace, name) where deleted_at is null;
 create index workers_live on workers (router_id, phase, queued_at) where deleted_at is null;
 create index workers_changed on workers (id) where changed;
@@ -170,6 +210,7 @@ create table triggers (
     received_at timestamptz not null default now(),
     unique (connection, key)
 );
+create index triggers_by_age on triggers (router_id, received_at);
 create index triggers_by_thread on triggers (thread_id, seq);
 create index triggers_open on triggers (router_id, disposition, seq)
     where disposition in ('held', 'undecided', 'parked');
@@ -185,8 +226,15 @@ create table workspaces (
     pod_uid     text unique,
     key_hash    bytea unique,
     -- The daemon incarnation that last went through set-up.
-    prepared_by text
+    prepared_by text,
+    -- An expired volume goes from live through saving, saved and removing to gone. One whose work cannot be
+    -- saved is kept.
+    volume      text not null default 'live' check (volume in ('live', 'saving', 'saved', 'removing', 'gone', 'kept')),
+    volume_at   timestamptz not null default now(),
+    -- The diff of what was never pushed, or why there is none.
+    unpushed    bytea
 );
+create index workspaces_with_volumes on workspaces (volume) where volume <> 'gone';
 
 create table jobs (
     id           text primary key,
@@ -230,4 +278,4 @@ create table outbox (
     created_at timestamptz not null default now()
 );
 create index outbox_pending on outbox (router_id, lane, seq) where state = 'pending';
-create index outbox_failed on outbox (router_id, created_at) where state = 'failed';
+create index outbox_by_age on outbox (router_id, created_at);

@@ -4,6 +4,7 @@ use superagent_domain::routing::Disposition;
 use superagent_domain::text::storable;
 use superagent_domain::{RouterId, TriggerId};
 
+use crate::triggers::select_triggers;
 use crate::{Lease, Mail, Result, Thread, Trigger, Tx, Worker};
 
 impl Tx {
@@ -22,8 +23,7 @@ impl Tx {
         for id in locked.bind(&ids).bind(router).fetch_all(&mut *self.sql).await? {
             threads.push(self.thread(&id).await?);
         }
-        let triggers =
-            sqlx::query_as("select * from triggers where id = any($1) and router_id = $2 order by seq");
+        let triggers = sqlx::query_as(select_triggers!("where id = any($1) and router_id = $2 order by seq"));
         Ok((triggers.bind(&ids).bind(router).fetch_all(&mut *self.sql).await?, threads))
     }
 

@@ -19,6 +19,8 @@ pub struct RouterHealth {
     pub waiting_triggers: i64,
     pub parked_triggers: i64,
     pub tokens_today: i64,
+    /// Expired volumes whose unpushed work could not be saved.
+    pub kept_volumes: i64,
     /// The cause of the latest send that failed in the last day, or is failing now.
     pub send_failure: Option<String>,
 }
@@ -53,7 +55,10 @@ impl Store {
         .bind(router)
         .fetch_all(&self.pool)
         .await?;
-        let sources = sqlx::query_as("select * from sources where router_id = $1").bind(router);
+        let sources = sqlx::query_as(
+            "select name, account, problem, out_of_scope, refused from sources where router_id = $1",
+        )
+        .bind(router);
         let (running_workers, queued_workers, waiting_triggers, parked_triggers, tokens_today, send_failure) =
             sqlx::query_as(
                 "select (select count(*) from workers where router_id = $1 and deleted_at is null and phase = 'Running'),
@@ -63,14 +68,17 @@ impl Store {
                         (select coalesce(sum(tokens), 0)::bigint from spend
                          where router_id = $1 and day = (now() at time zone 'utc')::date),
                         (select lane || ': ' || outcome from outbox
-                         where router_id = $1 and outcome is not null
-                           and (state = 'pending' or state = 'failed' and created_at > now() - interval '1 day')
+                         where router_id = $1 and outcome is not null and state <> 'sent'
+                           and created_at > now() - interval '1 day'
                          order by seq desc limit 1)",
             )
             .bind(router)
             .fetch_one(&self.pool)
             .await?;
+        let kept_volumes =
+            sqlx::query_scalar("select count(*) from workspaces where router_id = $1 and volume = 'kept'");
         Ok(RouterHealth {
+            kept_volumes: kept_volumes.bind(router).fetch_one(&self.pool).await?,
             holds: holds.into_iter().map(|hold| hold.0).collect(),
             sources: sources.fetch_all(&self.pool).await?,
             running_workers,

@@ -140,10 +140,11 @@ impl Store {
         Ok(())
     }
 
-    /// Workspaces with a job that has yet to be started or killed.
-    pub async fn workspaces_with_orders(&self) -> Result<Vec<WorkspaceId>> {
-        let waiting = "select distinct workspace_id from jobs where status is null and (incarnation is null or cancelled)";
-        Ok(sqlx::query_scalar(waiting).fetch_all(&self.pool).await?)
+    /// Every job without a result, with its workspace and whether it is to be killed.
+    pub async fn open_jobs(&self) -> Result<Vec<(WorkspaceId, JobId, bool)>> {
+        Ok(sqlx::query_as("select workspace_id, id, cancelled from jobs where status is null")
+            .fetch_all(&self.pool)
+            .await?)
     }
 
     /// Binds a workspace's new jobs to the daemon that holds `key_hash`, and returns all its open ones.

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use superagent_domain::{Problem, Reason, ReplicaId, RouterId, SessionId};
+use superagent_domain::{Outbound, Problem, Reason, ReplicaId, RouterId, SessionId};
 
 use crate::json::Json;
-use crate::{Error, Result, Signal, Store, Tx};
+use crate::replicas::is_vacant;
+use crate::{Error, Result, Signal, Store, Thread, Tx};
 
 /// The right to write to a session, until its fence moves on.
 #[derive(Clone, Debug, sqlx::FromRow)]
@@ -53,30 +54,11 @@ pub(crate) use gate_columns;
 /// Whether replica `$1` may take the session `s`.
 macro_rules! claimable {
     () => {
-        "s.due_at <= now() and (s.owner is null or s.owner = $1 or not exists (
-             select from replicas r where r.id = s.owner and r.heartbeat_at > now() - interval '4 seconds'))"
+        concat!("s.due_at <= now() and not (select paused from installation) and ", is_vacant!("s.owner"))
     };
 }
 
 impl Store {
-    /// Call every second.
-    pub async fn heartbeat(&self, replica: &ReplicaId) -> Result<()> {
-        sqlx::query(
-            "with forgotten as (delete from replicas where id <> $1 and heartbeat_at < now() - interval '1 hour')
-             insert into replicas (id) values ($1) on conflict (id) do update set heartbeat_at = now()",
-        )
-        .bind(replica)
-        .execute(&self.pool)
-        .await?;
-        Ok(())
-    }
-
-    /// Gives up every lease of `replica` at once.
-    pub async fn retire(&self, replica: &ReplicaId) -> Result<()> {
-        sqlx::query("delete from replicas where id = $1").bind(replica).execute(&self.pool).await?;
-        Ok(())
-    }
-
     /// Sessions that `replica` drives or could, each with whether it has a reason to look up from its work.
     pub async fn due_sessions(&self, replica: &ReplicaId) -> Result<Vec<(SessionId, bool)>> {
         let due =
@@ -86,7 +68,7 @@ impl Store {
 
     pub async fn claim(&self, replica: &ReplicaId, session: &SessionId) -> Result<Option<Lease>> {
         let claim = concat!(
-            "update sessions s set owner = $1, fence = fence + 1 where id = $2 and ",
+            "update sessions s set owner = $1, fence = fence + 1, calling = null where id = $2 and ",
             claimable!(),
             " returning id, router_id, fence, failures, stopped_seq,
                         id = (select session_id from routers where id = s.router_id) as is_router"
@@ -99,6 +81,41 @@ impl Store {
         let gate =
             sqlx::query_as(gate).bind(&lease.session).bind(lease.fence).fetch_optional(&self.pool).await?;
         gate.ok_or(Error::Fenced)
+    }
+
+    /// Joins the line for an endpoint with a cap on its calls. The place is given up with the next turn or claim.
+    pub async fn take_ticket(&self, lease: &Lease, endpoint: i64) -> Result<i64> {
+        // The lock makes tickets visible in the order of their numbers.
+        let ticket = sqlx::query_scalar(
+            "update sessions set calling = $3, ticket = (select nextval('call_tickets') from pg_advisory_xact_lock($3))
+             where id = $1 and fence = $2 returning ticket",
+        );
+        let ticket =
+            ticket.bind(&lease.session).bind(lease.fence).bind(endpoint).fetch_optional(&self.pool).await?;
+        ticket.ok_or(Error::Fenced)
+    }
+
+    /// How many sessions, on any replica, call an endpoint or are ahead of `ticket` in its line.
+    pub async fn calls_ahead(&self, endpoint: i64, ticket: i64) -> Result<i64> {
+        let ahead = sqlx::query_scalar(
+            "select count(*) from sessions where due_at is not null and owner is not null and calling = $1 and ticket < $2",
+        );
+        Ok(ahead.bind(endpoint).bind(ticket).fetch_one(&self.pool).await?)
+    }
+
+    /// Posts `notice`, unless people have been told of a hold of this Router that still lasts.
+    pub async fn announce(&self, lease: &Lease, thread: &Thread, notice: &str) -> Result<()> {
+        let mut tx = self.begin().await?;
+        tx.lock_session(lease).await?;
+        tx.lock_queue(&lease.router).await?;
+        let first = sqlx::query(
+            "update sessions set announced = true where id = $1
+               and not exists (select from sessions where router_id = $2 and due_at is not null and announced)",
+        );
+        if first.bind(&lease.session).bind(&lease.router).execute(&mut *tx.sql).await?.rows_affected() == 1 {
+            tx.enqueue(&thread.origin, None, &Outbound::comment(&thread.key, notice.into())).await?;
+        }
+        tx.commit().await
     }
 
     /// Gives the lease back, to try again after `delay` or a change of configuration.
@@ -168,7 +185,8 @@ impl Tx {
             return Ok(false);
         }
         sqlx::query(
-            "update sessions set owner = null, due_at = null, hold = null, failures = 0, idle_since = now()
+            "update sessions set owner = null, due_at = null, hold = null, failures = 0, announced = false,
+                                 idle_since = now()
              where id = $1",
         )
         .bind(&lease.session)

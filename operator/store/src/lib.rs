@@ -9,7 +9,11 @@ mod json;
 mod leases;
 mod log;
 mod outbox;
+mod replicas;
+mod restore;
+mod retention;
 mod routers;
+mod schema;
 mod signals;
 mod subscriptions;
 mod threads;
@@ -20,8 +24,9 @@ mod workspaces;
 use std::str::FromStr;
 use std::time::Duration;
 
+use sqlx::migrate::MigrateError;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection, PgPool, Postgres, Transaction};
+use sqlx::{ConnectOptions, Connection, Executor, PgPool, Postgres, Transaction};
 
 pub use health::{RouterHealth, SourceHealth};
 pub use inbox::{Letter, Mail};
@@ -30,7 +35,9 @@ pub use jobs::{Job, JobResult, NewJob, OpenJob};
 pub use leases::{Gate, Lease};
 pub use log::LogEntry;
 pub use outbox::Attempt;
-pub use signals::{Listener, Signal, Signals};
+pub use replicas::{Beat, Peer, Replica, Standing};
+pub use retention::{ExpiredVolume, VolumeState};
+pub use signals::{Listener, Signal, Signals, Source};
 pub use subscriptions::Subscription;
 pub use threads::Thread;
 pub use triggers::{Earlier, Trigger};
@@ -43,6 +50,10 @@ const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 /// Testing a connection costs a round trip, so only one that has sat unused is tested.
 const TRUSTED_IDLE: Duration = Duration::from_secs(2);
 
+const DEADLOCK: &str = "40P01";
+/// A replica that freezes in mid-transaction must not keep its locks from the others.
+const SESSION_SETTINGS: &str = "set idle_in_transaction_session_timeout = '3s'";
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -53,19 +64,43 @@ pub enum Error {
     InvalidUrl,
     #[error("Postgres: {0}")]
     Database(#[from] sqlx::Error),
+    #[error(
+        "the database needs a release that has migration {0}; upgrade, or restore a backup from this release"
+    )]
+    TooNew(i64),
     #[error("migrating the database: {0}")]
-    Migration(#[from] sqlx::migrate::MigrateError),
+    Migration(#[from] MigrateError),
 }
 
 impl Error {
-    fn is_deadlock(&self) -> bool {
-        matches!(self, Self::Database(sqlx::Error::Database(error)) if error.code().as_deref() == Some("40P01"))
+    /// Whether trying again may succeed: Postgres is unreachable or starting, or a table was busy.
+    pub fn is_passing(&self) -> bool {
+        const LOCK_TIMEOUT: &str = "55P03";
+        match self {
+            Self::Database(_) | Self::Migration(MigrateError::Execute(_)) => true,
+            Self::Migration(MigrateError::ExecuteMigration(error, _)) => {
+                error.as_database_error().is_none()
+                    || has_code(error, LOCK_TIMEOUT)
+                    || has_code(error, DEADLOCK)
+            }
+            _ => false,
+        }
     }
+
+    fn is_deadlock(&self) -> bool {
+        matches!(self, Self::Database(error) if has_code(error, DEADLOCK))
+    }
+}
+
+fn has_code(error: &sqlx::Error, code: &str) -> bool {
+    error.as_database_error().is_some_and(|error| error.code().as_deref() == Some(code))
 }
 
 #[derive(Clone)]
 pub struct Store {
     pool: PgPool,
+    /// Apart from the rest, so that a busy replica is not taken for a dead one.
+    heartbeat_pool: PgPool,
     signals: Signals,
 }
 
@@ -74,22 +109,23 @@ impl Store {
     pub fn new(url: &str) -> Result<Self> {
         // The parser's error could quote the password.
         let options = PgConnectOptions::from_str(url.trim()).map_err(|_| Error::InvalidUrl)?;
-        let pool = PgPoolOptions::new()
-            .max_connections(CONNECTIONS)
-            .acquire_timeout(ACQUIRE_TIMEOUT)
-            .test_before_acquire(false)
-            .before_acquire(|connection, state| {
-                Box::pin(async move { Ok(state.idle_for < TRUSTED_IDLE || connection.ping().await.is_ok()) })
-            })
-            .connect_lazy_with(options.application_name("superagent").disable_statement_logging());
-        Ok(Self { pool, signals: Signals::default() })
-    }
-
-    pub async fn migrate(&self) -> Result<()> {
-        // The pool would report only a timeout, and hide why it cannot connect.
-        let mut connection = self.pool.connect_options().connect().await?;
-        sqlx::migrate!().run_direct(None, &mut connection, false).await?;
-        Ok(())
+        let options = options.application_name("superagent").disable_statement_logging();
+        let pool = |connections| {
+            PgPoolOptions::new()
+                .max_connections(connections)
+                .after_connect(|connection, _| {
+                    Box::pin(async { connection.execute(SESSION_SETTINGS).await.map(drop) })
+                })
+                .acquire_timeout(ACQUIRE_TIMEOUT)
+                .test_before_acquire(false)
+                .before_acquire(|connection, state| {
+                    Box::pin(
+                        async move { Ok(state.idle_for < TRUSTED_IDLE || connection.ping().await.is_ok()) },
+                    )
+                })
+                .connect_lazy_with(options.clone())
+        };
+        Ok(Self { pool: pool(CONNECTIONS), heartbeat_pool: pool(1), signals: Signals::default() })
     }
 
     pub fn signals(&self) -> &Signals {

@@ -40,7 +40,7 @@ impl Store {
         let append = concat!(
             "with s as (
                  update sessions set next_seq = next_seq + 1, tokens = tokens + $4,
-                                     hold = null, failures = 0, idle_since = null
+                                     hold = null, failures = 0, announced = false, calling = null, idle_since = null
                  where id = $1 and fence = $2 returning router_id, unread, woken, paused, next_seq, tokens),
              logged as (insert into log (session_id, seq, entry) select $1, next_seq - 1, $3 from s),
              charged as (

@@ -72,7 +72,7 @@ impl Store {
         let rows: Vec<(OutboxId, RouterId, String, Option<WorkerId>, Json<Outbound>, i32)> = sqlx::query_as(
             "update outbox set attempts = attempts + 1, due_at = now() + $3 where id in (
                  select id from outbox o
-                 where state = 'pending' and due_at <= now()
+                 where state = 'pending' and due_at <= now() and not (select paused from installation)
                    and (router_id, source) in (select * from unnest($1::text[], $2::text[]))
                    and not exists (
                        select from outbox where state = 'pending' and router_id = o.router_id and lane = o.lane and seq < o.seq)

@@ -1,3 +1,6 @@
+use std::time::Duration;
+
+use superagent_domain::config::Retention;
 use superagent_domain::{RouterId, SessionId};
 
 use crate::{Result, Signal, Store, Tx};
@@ -11,9 +14,10 @@ impl Store {
         name: &str,
     ) -> Result<RouterId> {
         let mut tx = self.begin().await?;
+        tx.claim_restored_router(namespace, namespace_uid, name).await?;
         let (id, session): (RouterId, SessionId) = sqlx::query_as(
             "insert into routers (id, session_id, namespace, namespace_uid, name) values ($1, $2, $3, $4, $5)
-             on conflict (namespace_uid, name) do update set namespace = excluded.namespace
+             on conflict (namespace_uid, name) do update set seen_at = now()
              returning id, session_id",
         )
         .bind(RouterId::generate())
@@ -32,8 +36,18 @@ impl Store {
         Ok(id)
     }
 
-    /// Lets everything that waits for a fix try again now.
-    pub async fn configuration_changed(&self, router: &RouterId) -> Result<()> {
+    /// Records a Router's retention, and lets everything that waits for a fix try again now.
+    pub async fn configuration_changed(&self, router: &RouterId, retention: Retention) -> Result<()> {
+        let whole = |span: Duration| Duration::from_secs(span.as_secs());
+        sqlx::query(
+            "update routers set keep_workers = $2, keep_volumes = $3, keep_transcripts = $4 where id = $1",
+        )
+        .bind(router)
+        .bind(whole(retention.workers))
+        .bind(whole(retention.volumes))
+        .bind(whole(retention.transcripts))
+        .execute(&self.pool)
+        .await?;
         let held: Vec<SessionId> = sqlx::query_scalar(
             "update sessions set due_at = now() where id in (
                  select id from sessions where router_id = $1 and due_at > now() for no key update skip locked)

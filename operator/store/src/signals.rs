@@ -1,11 +1,12 @@
 //! Wake-ups. A signal only says "look again": the rows are the truth, and sweeps make up for a lost one.
 
+use serde::{Deserialize, Serialize};
 use superagent_domain::{SessionId, WorkspaceId};
 use tokio::sync::broadcast;
 
 const BACKLOG: usize = 4096;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Signal {
     /// The session has mail, was stopped, or something that it waits for has happened.
     Session(SessionId),
@@ -16,10 +17,19 @@ pub enum Signal {
     Objects,
     /// A Router's configuration has changed.
     Config,
+    /// A replica has given up its leases.
+    Retired,
+}
+
+/// Where a signal was raised. One from a peer is never passed on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Here,
+    Peer,
 }
 
 #[derive(Clone)]
-pub struct Signals(broadcast::Sender<Signal>);
+pub struct Signals(broadcast::Sender<(Signal, Source)>);
 
 impl Default for Signals {
     fn default() -> Self {
@@ -29,8 +39,12 @@ impl Default for Signals {
 
 impl Signals {
     pub fn send(&self, signal: Signal) {
+        self.send_from(signal, Source::Here);
+    }
+
+    pub fn send_from(&self, signal: Signal, source: Source) {
         // Nobody listening is no loss: a listener sweeps when it starts.
-        let _ = self.0.send(signal);
+        let _ = self.0.send((signal, source));
     }
 
     pub fn listen(&self) -> Listener {
@@ -38,18 +52,14 @@ impl Signals {
     }
 }
 
-pub struct Listener(broadcast::Receiver<Signal>);
+pub struct Listener(broadcast::Receiver<(Signal, Source)>);
 
 impl Listener {
-    /// The next signal that `pick` accepts. Cancel-safe.
-    pub async fn next<T>(&mut self, pick: impl Fn(Signal) -> Option<T>) -> T {
+    /// Cancel-safe.
+    pub async fn next(&mut self) -> (Signal, Source) {
         loop {
             match self.0.recv().await {
-                Ok(signal) => {
-                    if let Some(picked) = pick(signal) {
-                        return picked;
-                    }
-                }
+                Ok(signal) => return signal,
                 Err(broadcast::error::RecvError::Lagged(_)) => {}
                 Err(broadcast::error::RecvError::Closed) => std::future::pending().await,
             }
@@ -58,6 +68,6 @@ impl Listener {
 
     /// Returns when `wanted` is sent, or after `sweep` at the latest.
     pub async fn wait(&mut self, wanted: &Signal, sweep: std::time::Duration) {
-        let _ = tokio::time::timeout(sweep, self.next(|signal| (signal == *wanted).then_some(()))).await;
+        let _ = tokio::time::timeout(sweep, async { while self.next().await.0 != *wanted {} }).await;
     }
 }

@@ -45,7 +45,8 @@ impl FromRow<'_, PgRow> for Thread {
 macro_rules! select_threads {
     ($rest:literal) => {
         concat!(
-            "select t.*, s.worker_id as subscriber from threads t
+            "select t.id, t.router_id, t.source, t.repository, t.number, t.is_pull_request, t.opening,
+                    t.opening_trusted, s.worker_id as subscriber from threads t
              left join subscriptions s on s.thread_id = t.id and s.ended_at is null ",
             $rest
         )

@@ -52,10 +52,17 @@ impl FromRow<'_, PgRow> for Trigger {
     }
 }
 
+macro_rules! select_triggers {
+    ($rest:literal) => {
+        concat!("select id, router_id, source, thread_id, event, is_context, disposition, reason, worker_id from triggers t ", $rest)
+    };
+}
+pub(crate) use select_triggers;
+
 impl Store {
     pub async fn trigger(&self, router: &RouterId, id: &TriggerId) -> Result<Option<Trigger>> {
         let trigger =
-            sqlx::query_as("select * from triggers where id = $1 and router_id = $2").bind(id).bind(router);
+            sqlx::query_as(select_triggers!("where id = $1 and router_id = $2")).bind(id).bind(router);
         Ok(trigger.fetch_optional(&self.pool).await?)
     }
 
@@ -66,37 +73,39 @@ impl Store {
             Earlier::Decided => (true, None),
             Earlier::NotHandedTo(worker) => (true, Some(worker)),
         };
-        let context = sqlx::query_as(
-            "select * from (
-                 select * from triggers
-                 where thread_id = $1 and is_context and not ($2 and disposition = 'undecided')
-                   and ($3::text is null or worker_id is distinct from $3)
-                 order by seq desc limit $4) recent
-             order by seq",
-        );
-        Ok(context.bind(thread).bind(decided_only).bind(except_for).bind(limit).fetch_all(&self.pool).await?)
+        let context = sqlx::query_as(select_triggers!(
+            "where thread_id = $1 and is_context and not ($2 and disposition = 'undecided')
+               and ($3::text is null or worker_id is distinct from $3)
+             order by seq desc limit $4"
+        ));
+        let newest_first = context
+            .bind(thread)
+            .bind(decided_only)
+            .bind(except_for)
+            .bind(limit)
+            .fetch_all(&self.pool)
+            .await?;
+        Ok(newest_first.into_iter().rev().collect())
     }
 
     /// The last `limit` triggers that `worker` has read, oldest first.
     pub async fn read_by(&self, lease: &Lease, worker: &WorkerId, limit: i64) -> Result<Vec<Trigger>> {
-        let read = sqlx::query_as(
-            "select * from (
-                 select * from triggers t
-                 where thread_id in (select thread_id from subscriptions where worker_id = $2) and worker_id = $2
-                   and not exists (select from inbox where session_id = $1 and kind = 'trigger' and body = t.id)
-                 order by seq desc limit $3) recent
-             order by seq",
-        );
-        Ok(read.bind(&lease.session).bind(worker).bind(limit).fetch_all(&self.pool).await?)
+        let read = sqlx::query_as(select_triggers!(
+            "where thread_id in (select thread_id from subscriptions where worker_id = $2) and worker_id = $2
+               and not exists (select from inbox where session_id = $1 and kind = 'trigger' and body = t.id)
+             order by seq desc limit $3"
+        ));
+        let newest_first = read.bind(&lease.session).bind(worker).bind(limit).fetch_all(&self.pool).await?;
+        Ok(newest_first.into_iter().rev().collect())
     }
 
     /// Triggers that the Router has read and not yet decided.
     pub async fn outstanding(&self, lease: &Lease) -> Result<Vec<Trigger>> {
-        let outstanding = sqlx::query_as(
-            "select * from triggers t where router_id = $2 and disposition = 'undecided'
+        let outstanding = sqlx::query_as(select_triggers!(
+            "where router_id = $2 and disposition = 'undecided'
                and not exists (select from inbox where session_id = $1 and kind = 'trigger' and body = t.id)
-             order by seq",
-        );
+             order by seq"
+        ));
         Ok(outstanding.bind(&lease.session).bind(&lease.router).fetch_all(&self.pool).await?)
     }
 
@@ -114,10 +123,10 @@ impl Store {
     }
 
     pub async fn oldest_held(&self, origin: &Origin, repository: &Repository) -> Result<Option<Trigger>> {
-        let held = sqlx::query_as(
-            "select * from triggers where router_id = $1 and disposition = 'held' and source = $2 and repository = $3
-             order by seq limit 1",
-        );
+        let held = sqlx::query_as(select_triggers!(
+            "where router_id = $1 and disposition = 'held' and source = $2 and repository = $3
+             order by seq limit 1"
+        ));
         Ok(held.bind(&origin.router).bind(&origin.source).bind(repository).fetch_optional(&self.pool).await?)
     }
 }

@@ -14,6 +14,8 @@ pub struct Tenancy {
     pub session: SessionId,
     /// The Worker has ended, and may have no further effect unless it is resumed.
     pub ended: bool,
+    /// The pod is there only to save unpushed work before the volume goes.
+    pub saving: bool,
     source: Option<String>,
     repository: Option<Repository>,
 }
@@ -27,11 +29,15 @@ impl Tenancy {
 impl Store {
     /// Names the one pod that may speak for a workspace. An earlier pod's key stops working.
     pub async fn assign_pod(&self, workspace: &WorkspaceId, pod_uid: Option<&str>) -> Result<()> {
-        sqlx::query("update workspaces set pod_uid = $2, key_hash = null where id = $1 and pod_uid is distinct from $2")
-            .bind(workspace)
-            .bind(pod_uid)
-            .execute(&self.pool)
-            .await?;
+        sqlx::query(
+            "update workspaces set pod_uid = $2, key_hash = null,
+                 volume = case when $2 is not null and volume in ('gone', 'kept') then 'live' else volume end
+             where id = $1 and pod_uid is distinct from $2 and volume not in ('saving', 'saved', 'removing')",
+        )
+        .bind(workspace)
+        .bind(pod_uid)
+        .execute(&self.pool)
+        .await?;
         self.signals.send(Signal::Workspace(workspace.clone()));
         Ok(())
     }
@@ -46,8 +52,9 @@ impl Store {
     pub async fn tenancy(&self, key_hash: &[u8]) -> Result<Option<Tenancy>> {
         let tenancy = sqlx::query_as(
             "select p.id as workspace, w.router_id as router, w.id as worker, w.session_id as session,
-                    w.phase in ('Succeeded', 'Failed', 'Stopped') as ended, w.source, w.repository
-             from workspaces p join workers w on w.id = p.worker_id where p.key_hash = $1 and w.deleted_at is null",
+                    w.phase in ('Succeeded', 'Failed', 'Stopped') as ended, p.volume = 'saving' as saving,
+                    w.source, w.repository
+             from workspaces p join workers w on w.id = p.worker_id where p.key_hash = $1 and (w.deleted_at is null or p.volume = 'saving')",
         );
         Ok(tenancy.bind(key_hash).fetch_optional(&self.pool).await?)
     }

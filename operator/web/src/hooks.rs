@@ -22,6 +22,9 @@ const UNMETERED_BYTES: usize = 256 * 1024;
 /// No forge waits longer for its answer.
 const BODY_DEADLINE: Duration = Duration::from_secs(30);
 
+/// GitHub gives up after ten seconds.
+const STORE_DEADLINE: Duration = Duration::from_secs(8);
+
 type Answer = (StatusCode, Json<Value>);
 
 struct Hooks {
@@ -95,7 +98,11 @@ async fn receive(
 
     // A forge that hangs up does not try again, so the event is stored whether or not it waits.
     let relay = hooks.relay.clone();
-    let received = tokio::spawn(async move { relay.receive(&webhook, &headers, &bytes).await }).await;
+    let storing = tokio::spawn(async move { relay.receive(&webhook, &headers, &bytes).await });
+    let received = tokio::time::timeout(STORE_DEADLINE, storing).await;
+    let received = received.map_err(|_| {
+        refuse(StatusCode::SERVICE_UNAVAILABLE, "Postgres did not answer in time; deliver it again")
+    })?;
     match received.map_err(|error| refuse(StatusCode::INTERNAL_SERVER_ERROR, error))? {
         Ok(accepted) => Ok(acknowledge(accepted)),
         Err(refused) => Err(refuse(status_of(&refused), refused)),

@@ -7,9 +7,11 @@ metadata:
   labels:
     {{- include "superagent.labels" (list . "operator") | nindent 4 }}
 spec:
-  replicas: 1
+  replicas: {{ .Values.replicas }}
   strategy:
-    type: Recreate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
   selector:
     matchLabels:
       {{- include "superagent.selectorLabels" (list . "operator") | nindent 6 }}
@@ -23,6 +25,13 @@ spec:
       {{- end }}
     spec:
       {{- include "superagent.podSettings" (list . .Values) | nindent 6 }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "superagent.selectorLabels" (list . "operator") | nindent 14 }}
       serviceAccountName: {{ include "superagent.name" . }}
       securityContext:
         {{- include "superagent.podSecurityContext" 65532 | nindent 8 }}
@@ -46,6 +55,10 @@ spec:
                   name: {{ include "superagent.postgresName" . }}
                   key: password
             {{- end }}
+            - name: SUPERAGENT_POD_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.podIP
             - name: SUPERAGENT_URL
               value: {{ include "superagent.url" . }}
             - name: SUPERAGENT_DAEMON_IMAGE
@@ -85,8 +98,8 @@ spec:
             httpGet:
               path: /readyz
               port: http
-            periodSeconds: 2
-            timeoutSeconds: 5
+            periodSeconds: 1
+            timeoutSeconds: 2
           {{- with .Values.resources }}
           resources:
             {{- toYaml . | nindent 12 }}

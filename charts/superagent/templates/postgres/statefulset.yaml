@@ -57,7 +57,7 @@ spec:
           readinessProbe:
             exec:
               command: [pg_isready, --host=127.0.0.1, --username=superagent]
-            periodSeconds: 5
+            periodSeconds: 2
             timeoutSeconds: 5
           {{- with $postgres.resources }}
           resources:

@@ -30,7 +30,7 @@ async fn a_new_pod_says_outcome_unknown_and_keeps_the_workspace() {
     std::fs::remove_dir_all(bed.workspace(&worker)).unwrap();
     bed.start_pod(&worker).await;
     prompt.run("cat README.md");
-    drop(bed.model.worker().await.saying("A shop.").saying("cloned again"));
+    drop(bed.model.worker().await.saying("A shop.").saying("workspace was lost"));
 }
 
 #[tokio::test]
@@ -42,7 +42,7 @@ async fn a_live_lease_is_not_taken_and_a_lost_one_cannot_write() {
     let store = superagent_store::Store::new(&bed.database_url).unwrap();
     let (frozen, rival) = (ReplicaId::generate(), ReplicaId::generate());
     sqlx::query("delete from replicas").execute(&bed.sql).await.unwrap();
-    store.heartbeat(&frozen).await.unwrap();
+    store.heartbeat(&frozen, &bed.operator.replica.itself).await.unwrap();
     sqlx::query("update replicas set heartbeat_at = now() + interval '1 hour'")
         .execute(&bed.sql)
         .await

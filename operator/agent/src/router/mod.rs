@@ -7,7 +7,7 @@ use superagent_domain::routing::Disposition;
 use superagent_domain::text::line;
 use superagent_domain::{Outbound, Problem, TriggerId};
 use superagent_model::{Call, Tool};
-use superagent_store::{Earlier, Letter, Mail, Result, Trigger};
+use superagent_store::{Earlier, Letter, Mail, Result, Thread, Trigger};
 
 use self::tools::Effect;
 use crate::render::{self, Budget};
@@ -138,6 +138,18 @@ impl Role for RouterRole {
                 left.join(", ")
             ))
         })
+    }
+
+    async fn waiting_thread(&self, session: &Session<'_>) -> Result<Option<Thread>> {
+        let outstanding = session.store.outstanding(&session.lease).await?;
+        match outstanding
+            .into_iter()
+            .find(|trigger| trigger.event.is_from_a_person())
+            .and_then(|trigger| trigger.thread)
+        {
+            Some(thread) => session.store.thread(&session.lease.router, &thread).await,
+            None => Ok(None),
+        }
     }
 
     async fn give_up(&mut self, session: &Session<'_>, cause: &str) -> Result<Flow> {

@@ -28,6 +28,8 @@ const TURNS_WORTH_A_RESTART: u32 = 3;
 /// A session that has nothing under way starts afresh past this size, so its cost does not grow with its age.
 const LISTENING_CONTEXT_TOKENS: u64 = 8_000;
 
+const EXHAUSTED_NOTICE: &str = "My model's account is out of credit, so all my work is paused. Nothing is lost, and I will go on by myself once it has credit again.";
+
 pub(crate) struct Session<'a> {
     pub agent: &'a Agent,
     pub store: &'a Store,
@@ -93,7 +95,7 @@ impl<'a> Session<'a> {
             }
         }
 
-        match self.ask::<R>(&model).await? {
+        match self.ask::<R>(&model, config.fallback_model.as_ref().ok().and_then(Option::as_ref)).await? {
             Asked::Turn(turn) => {
                 let tokens =
                     i64::try_from(turn.usage().weighted()).unwrap_or(i64::MAX).min(i64::from(i32::MAX));
@@ -105,11 +107,15 @@ impl<'a> Session<'a> {
                 Ok(Flow::Go)
             }
             Asked::Paused => Ok(Flow::Go),
-            Asked::Later(problem, delay) => self
-                .store
-                .hold(&self.lease, &problem, delay, self.lease.failures.saturating_add(1))
-                .await
-                .map(|()| Flow::Released),
+            Asked::Later(problem, delay) => {
+                if problem.reason == Reason::ModelAccountExhausted
+                    && let Some(thread) = role.waiting_thread(self).await?
+                {
+                    self.store.announce(&self.lease, &thread, EXHAUSTED_NOTICE).await?;
+                }
+                let failures = self.lease.failures.saturating_add(1);
+                self.store.hold(&self.lease, &problem, delay, failures).await.map(|()| Flow::Released)
+            }
             Asked::ContextRefused(cause) => {
                 if self.turns_since_restart.take().is_none_or(|turns| turns >= TURNS_WORTH_A_RESTART) {
                     self.turns_since_restart = Some(0);

@@ -8,12 +8,15 @@ use superagent_model::{Conversation, Message, ModelError, Turn};
 use superagent_store::{Error, Result};
 
 use super::Session;
-
+use crate::outages;
 use crate::role::Role;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// For failures that a person must fix. A fix in the Router or its Secrets is tried at once.
 const RETRY_REJECTED: Duration = Duration::from_secs(60);
+/// Every change of model costs a cold prompt cache, so sessions stay on the fallback for a while.
+const STAY_ON_FALLBACK: Duration = Duration::from_secs(60);
+const LINE_POLL: Duration = Duration::from_millis(100);
 
 pub(super) enum Asked {
     Turn(Turn),
@@ -25,11 +28,44 @@ pub(super) enum Asked {
 }
 
 impl Session<'_> {
-    pub(super) async fn ask<R: Role>(&mut self, model: &Model) -> Result<Asked> {
+    pub(super) async fn ask<R: Role>(&mut self, model: &Model, fallback: Option<&Model>) -> Result<Asked> {
+        let shortest_rest = if fallback.is_some() { STAY_ON_FALLBACK } else { Duration::ZERO };
+        match (self.ask_one::<R>(model, shortest_rest).await?, fallback) {
+            (Asked::Later(problem, delay), Some(fallback))
+                if matches!(problem.reason, Reason::ModelUnavailable | Reason::ModelAccountExhausted) =>
+            {
+                Ok(match self.ask_one::<R>(fallback, Duration::ZERO).await? {
+                    Asked::Later(second, soon) => {
+                        let both = format!("{}; and the fallback, {}", problem.message, second.message);
+                        Asked::Later(problem.reason.because(both), delay.min(soon))
+                    }
+                    asked => asked,
+                })
+            }
+            (asked, _) => Ok(asked),
+        }
+    }
+
+    /// A model that is unavailable is left alone, by every session here, for `shortest_rest` at least.
+    async fn ask_one<R: Role>(&mut self, model: &Model, shortest_rest: Duration) -> Result<Asked> {
+        if let Some((problem, left)) = self.agent.outages.current(model) {
+            return Ok(Asked::Later(problem, left));
+        }
         if self.context.is_encoded_for_another(model) {
             self.reload().await?;
         }
         let (http, store, lease, bell) = (&self.agent.http, self.store, &self.lease, self.bell);
+        let conversation = self.context.conversation(model, R::tools());
+        let calling = async {
+            if let Some(cap) = model.max_concurrent_calls {
+                let endpoint = outages::endpoint(model);
+                let ticket = store.take_ticket(lease, endpoint).await?;
+                while store.calls_ahead(endpoint, ticket).await? >= i64::from(cap) {
+                    tokio::time::sleep(LINE_POLL).await;
+                }
+            }
+            Ok::<_, Error>(complete::<R>(conversation, model, http).await)
+        };
         // Dropping the call cancels it. An outage of Postgres is no reason to.
         let halted = async {
             loop {
@@ -42,7 +78,7 @@ impl Session<'_> {
             }
         };
         let (answer, settings_work) = tokio::select! {
-            answered = complete::<R>(self.context.conversation(model, R::tools()), model, http) => answered,
+            answered = calling => answered?,
             gate = halted => {
                 self.gate = gate?;
                 return Ok(Asked::Paused);
@@ -53,26 +89,37 @@ impl Session<'_> {
             Err(error) => error,
         };
 
-        let (reason, fix, delay) = match &error {
+        let failures = self.lease.failures;
+        // How long this session waits, and how long all others should.
+        let (reason, fix, delay, rest) = match &error {
             ModelError::Overflow(_) => return Ok(Asked::ContextRefused(error.to_string())),
-            ModelError::Rejected(_) if settings_work => {
-                return Ok(Asked::ContextRefused(error.to_string()));
-            }
-            ModelError::Rejected(_) => {
-                (Reason::ModelRequestRejected, "; check its baseURL, protocol and name", RETRY_REJECTED)
-            }
+            ModelError::Rejected(_) if settings_work => return Ok(Asked::ContextRefused(error.to_string())),
+            ModelError::Rejected(_) => (
+                Reason::ModelRequestRejected,
+                "; check its baseURL, protocol and name",
+                RETRY_REJECTED,
+                Duration::ZERO,
+            ),
             ModelError::KeyRejected(_) => {
-                (Reason::ModelKeyRejected, "; fix the key in its Secret", RETRY_REJECTED)
+                (Reason::ModelKeyRejected, "; fix the key in its Secret", RETRY_REJECTED, Duration::ZERO)
             }
             ModelError::Exhausted(_) => {
-                (Reason::ModelAccountExhausted, "; add credit to the account", RETRY_REJECTED)
+                let delay = backoff(failures.saturating_add(2));
+                (
+                    Reason::ModelAccountExhausted,
+                    "; add credit to the account",
+                    delay,
+                    delay.max(shortest_rest),
+                )
             }
             ModelError::Unavailable { retry_after, .. } => {
-                (Reason::ModelUnavailable, "", retry_after.unwrap_or_else(|| backoff(self.lease.failures)))
+                let rest = retry_after.unwrap_or_default().max(shortest_rest);
+                (Reason::ModelUnavailable, "", retry_after.unwrap_or_else(|| backoff(failures)), rest)
             }
         };
         let problem = reason.because(format!("model {}: {error}{fix}", model.name));
         tracing::warn!(session = %self.lease.session, %problem, "a model call failed");
+        self.agent.outages.record(model, &problem, rest);
         Ok(Asked::Later(problem, delay))
     }
 }

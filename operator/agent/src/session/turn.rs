@@ -63,9 +63,9 @@ impl Session<'_> {
         turn.unanswered.sort_by_key(R::rank);
         while let Some(call) = turn.unanswered.first().cloned() {
             let result = match turn.stop {
-                _ if was_stopped => {
-                    Err(ToolError::Refused("Interrupted: you were stopped. It may not have run.".into()))
-                }
+                _ if was_stopped => Err(ToolError::Refused(
+                    "Interrupted, by a stop or a restore. It may or may not have run.".into(),
+                )),
                 Stop::Truncated => Err(ToolError::Malformed(
                     "Not run: your turn was cut off at the output limit. Call it again, in smaller pieces."
                         .into(),

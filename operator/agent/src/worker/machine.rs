@@ -18,6 +18,8 @@ use crate::tool::{Answer, ToolError, ToolResult, arguments, refused, tool};
 
 /// How long a call waits for its command before that becomes a job. Each detour costs a model call.
 const PATIENCE: Duration = Duration::from_secs(8);
+/// A read that takes longer is asked again, since its link or its replica may have frozen.
+const READ_PATIENCE: Duration = Duration::from_secs(5);
 const GRACE: Duration = Duration::from_millis(100);
 const DEFAULT_TIMEOUT_SECONDS: u64 = 60 * 60;
 const LONGEST_TIMEOUT_SECONDS: u64 = 24 * 60 * 60;
@@ -184,7 +186,7 @@ pub(super) async fn read(session: &Session<'_>, worker: &Worker, call: &Call) ->
     let read = Operation::Read { path, first_line: line.unwrap_or(1).max(1), max_lines };
     let result = loop {
         if let Ok(Some(outcome)) =
-            tokio::time::timeout(PATIENCE, session.agent.hub.read(&worker.workspace, read.clone())).await
+            tokio::time::timeout(READ_PATIENCE, session.agent.hub.read(&worker.workspace, read.clone())).await
         {
             break superagent_hub::job_result(outcome);
         }

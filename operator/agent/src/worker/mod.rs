@@ -59,8 +59,8 @@ impl WorkerRole {
         let worker = store.worker(&self.worker.router, &self.worker.id).await?.ok_or(Error::Fenced)?;
         let read = store.read_by(&session.lease, &worker.id, RESTART_MESSAGES).await?;
         let mut parts = vec![
-            "You have been working on this, but your earlier steps no longer fit your context. Your workspace is as you \
-             left it: look at `git status`, `git log` and `git diff`, and go on. You have already read what follows."
+            "You have been working on this, but your earlier steps no longer fit your context, or have expired. \
+             Look at `git status`, `git log` and `git diff`, and go on. You have already read what follows."
                 .to_owned(),
             render::worker(&worker),
         ];
@@ -210,6 +210,12 @@ impl Role for WorkerRole {
             ),
             _ => Flow::Go,
         })
+    }
+
+    async fn waiting_thread(&self, session: &Session<'_>) -> Result<Option<Thread>> {
+        let worker =
+            session.store.worker(&self.worker.router, &self.worker.id).await?.ok_or(Error::Fenced)?;
+        Ok(speech::reply_thread(&worker, &session.store.threads_of(&worker.id).await?).cloned())
     }
 
     /// The provider's words may name an endpoint or an account, so they stay off the forge.

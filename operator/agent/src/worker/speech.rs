@@ -203,7 +203,7 @@ async fn lock(session: &Session<'_>, worker: &Worker) -> Result<(Tx, Worker)> {
 }
 
 /// Where a person last spoke to the Worker, or else its newest thread.
-fn reply_thread<'a>(worker: &Worker, threads: &'a [Thread]) -> Option<&'a Thread> {
+pub(super) fn reply_thread<'a>(worker: &Worker, threads: &'a [Thread]) -> Option<&'a Thread> {
     threads.iter().find(|thread| Some(&thread.id) == worker.reply_thread.as_ref()).or(threads.last())
 }
 

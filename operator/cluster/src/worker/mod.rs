@@ -1,8 +1,8 @@
 //! Workers: objects for the rows that Routers make, rows for the objects that people apply, and pods for both.
 
-mod pod;
+pub(crate) mod pod;
 mod status;
-mod workspace;
+pub(crate) mod workspace;
 
 use std::time::Duration;
 
@@ -11,14 +11,16 @@ use kube::{Resource, ResourceExt};
 use superagent_crds::{ID_LABEL, NameRef, Worker, WorkerSpec};
 use superagent_domain::authority::Grant;
 use superagent_domain::config::RouterConfig;
+use superagent_domain::text::storable;
 use superagent_domain::{Phase, Problem, Reason, Repository};
 use superagent_store::{NewWorker, Worker as Row};
 
 use crate::cache::Key;
 use crate::queue::Again;
 use crate::status::COALESCE;
-use crate::{Cluster, Result, unless};
+use crate::{Cluster, Result, only, unless};
 
+const RETRY_OWNERLESS: Duration = Duration::from_secs(5);
 const AT_ONCE: Again = Some(Duration::ZERO);
 
 impl Cluster {
@@ -28,8 +30,11 @@ impl Cluster {
         };
         let Some(uid) = &row.object_uid else { return self.make_worker_object(&key, &row).await };
         if self.workers.has_lost(&key, uid).await? {
+            if self.is_paused() {
+                return Ok(None);
+            }
             // The garbage collector would get to the pod, but later, and not at all after an orphaning delete.
-            self.delete_pod(&key.beside(&row.workspace_name)).await?;
+            self.delete_pod(&key.beside(&row.workspace_name), None).await?;
             self.store.delete_worker(&row).await?;
             return Ok(AT_ONCE);
         }
@@ -53,13 +58,13 @@ impl Cluster {
     }
 
     async fn make_worker_object(&self, key: &Key, row: &Row) -> Result<Again> {
-        let Some(router) =
-            self.configs.get(&row.router).and_then(|config| self.routers.get(&key.beside(&config.name)))
-        else {
-            // Its Router was deleted, which would have taken the object along.
-            self.store.delete_worker(row).await?;
-            return Ok(None);
-        };
+        if row.applied {
+            return self.find_applied_again(key, row).await;
+        }
+        let router =
+            self.configs.get(&row.router).and_then(|config| self.routers.get(&key.beside(&config.name)));
+        // Without its Router it can do nothing, and has no owner to give its object.
+        let Some(router) = router else { return Ok(Some(RETRY_OWNERLESS)) };
         let spec = WorkerSpec {
             router_ref: NameRef { name: router.name_any() },
             task: row.task.clone(),
@@ -83,6 +88,26 @@ impl Cluster {
         Ok(AT_ONCE)
     }
 
+    /// After a restore into another cluster, a Worker that is applied again goes on, and does not start over.
+    async fn find_applied_again(&self, key: &Key, row: &Row) -> Result<Again> {
+        match self.workers.api(&key.namespace).get_opt(&key.name).await? {
+            Some(object) if storable(&object.spec.task) == row.task => {
+                self.store.record_worker_object(&row.id, &object.uid().unwrap_or_default()).await?;
+            }
+            _ if self.is_paused() => return Ok(None),
+            _ => self.store.delete_worker(row).await?,
+        }
+        Ok(AT_ONCE)
+    }
+
+    pub(crate) async fn delete_worker_object(&self, key: &Key, uid: &str) -> Result<()> {
+        unless(
+            409,
+            unless(404, self.workers.api(&key.namespace).delete(&key.name, &only(Some(uid.into()))).await),
+        )?;
+        Ok(())
+    }
+
     async fn start_applied(&self, key: &Key) -> Result<Again> {
         let Some(object) =
             self.workers.get(key).filter(|object| object.metadata.deletion_timestamp.is_none())
@@ -90,12 +115,21 @@ impl Cluster {
             return Ok(None);
         };
         let uid = object.uid().unwrap_or_default();
-        if self.store.knows_worker_object(&uid).await? {
-            return Ok(None);
+        let made_for = object.labels().get(ID_LABEL).map(String::as_str);
+        if self.store.knows_worker_object(&uid, made_for).await? {
+            // A replica that had frozen may have made the object of a deleted Worker again.
+            return if made_for.is_some() {
+                self.delete_worker_object(key, &uid).await.map(|()| None)
+            } else {
+                Ok(None)
+            };
         }
         let router = &object.spec.router_ref.name;
-        let checked = if object.status.as_ref().is_some_and(|status| status.id.is_some()) {
-            Err(Reason::HistoryMissing.because("it has run before, but the database has no record of it; delete it and apply it again to start anew"))
+        let checked = if made_for.is_some()
+            || object.status.as_ref().is_some_and(|status| status.id.is_some())
+        {
+            Err(Reason::HistoryMissing.because("it has run before, but the database has no record of it; to start anew, delete it and apply it \
+                 without the label superagent.dev/id"))
         } else {
             let config = self.configs.named(&key.namespace, router);
             let config = config.ok_or_else(|| {

@@ -4,25 +4,44 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, PodSpec};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use k8s_openapi::jiff::Timestamp;
-use kube::{Resource, ResourceExt};
+use kube::ResourceExt;
 use serde_json::{Value, json};
-use superagent_crds::{ID_LABEL, WORKER_LABEL, Worker};
+use superagent_crds::{ID_LABEL, WORKER_LABEL};
 use superagent_domain::config::Workers;
-use superagent_domain::{Problem, Reason};
+use superagent_domain::{Problem, Reason, WorkspaceId};
 use superagent_store::Worker as Row;
 
 use crate::Platform;
 use crate::pod_identity::AUDIENCE;
 
 const SETTINGS_ANNOTATION: &str = "superagent.dev/settings";
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const USER: u32 = 1000;
 
-fn labels(row: &Row) -> Value {
+/// Whose pod it is.
+pub(crate) struct Tenant<'a> {
+    pub name: &'a str,
+    pub claim: &'a str,
+    pub worker: &'a str,
+    pub workspace: &'a WorkspaceId,
+    pub owner: Option<OwnerReference>,
+}
+
+/// Asks Cluster Autoscaler and Karpenter to leave a busy pod alone, and lets them move an idle one.
+pub(super) fn protection(busy: bool) -> Value {
+    json!({SAFE_TO_EVICT: (!busy).to_string(), "karpenter.sh/do-not-disrupt": busy.to_string()})
+}
+
+pub(super) fn is_protected(pod: &Pod) -> bool {
+    pod.annotations().get(SAFE_TO_EVICT).is_some_and(|safe| safe == "false")
+}
+
+fn labels(worker: &str, workspace: &WorkspaceId) -> Value {
     json!({
-        WORKER_LABEL: row.name,
-        ID_LABEL: row.workspace,
+        WORKER_LABEL: worker,
+        ID_LABEL: workspace,
         "app.kubernetes.io/name": "superagent-worker",
         "app.kubernetes.io/managed-by": "superagent",
     })
@@ -31,7 +50,7 @@ fn labels(row: &Row) -> Value {
 /// It has no owner, so that unpushed work outlives a deleted Worker.
 pub(super) fn claim(row: &Row, workers: &Workers) -> serde_json::Result<PersistentVolumeClaim> {
     serde_json::from_value(json!({
-        "metadata": {"name": row.workspace_name, "labels": labels(row)},
+        "metadata": {"name": row.workspace_name, "labels": labels(&row.name, &row.workspace)},
         "spec": {
             "accessModes": ["ReadWriteOnce"],
             "storageClassName": workers.storage_class,
@@ -42,8 +61,7 @@ pub(super) fn claim(row: &Row, workers: &Workers) -> serde_json::Result<Persiste
 
 /// Meets the restricted Pod Security level, and holds no credential but a token that only the hub accepts.
 pub(super) fn build(
-    object: &Worker,
-    row: &Row,
+    tenant: Tenant<'_>,
     workers: &Workers,
     platform: &Platform,
     template: PodSpec,
@@ -97,7 +115,7 @@ pub(super) fn build(
             {"name": "identity", "projected": {"sources": [
                 {"serviceAccountToken": {"audience": AUDIENCE, "expirationSeconds": 600, "path": "token"}},
             ]}},
-            {"name": "workspace", "persistentVolumeClaim": {"claimName": row.workspace_name}},
+            {"name": "workspace", "persistentVolumeClaim": {"claimName": tenant.claim}},
         ],
         "nodeSelector": template.node_selector,
         "affinity": template.affinity,
@@ -109,17 +127,17 @@ pub(super) fn build(
     });
     let mut settings = DefaultHasher::new();
     spec.to_string().hash(&mut settings);
-    let mut owner = object.controller_owner_ref(&());
+    let mut annotations = protection(true);
+    annotations[SETTINGS_ANNOTATION] = json!(format!("{:x}", settings.finish()));
+    annotations["kubectl.kubernetes.io/default-container"] = json!("worker");
+    let mut owner = tenant.owner;
     // Blocking an owner's deletion takes a right that the operator has no other use for.
     owner.iter_mut().for_each(|owner| owner.block_owner_deletion = None);
     serde_json::from_value(json!({
         "metadata": {
-            "name": row.workspace_name,
-            "labels": labels(row),
-            "annotations": {
-                SETTINGS_ANNOTATION: format!("{:x}", settings.finish()),
-                "kubectl.kubernetes.io/default-container": "worker",
-            },
+            "name": tenant.name,
+            "labels": labels(tenant.worker, tenant.workspace),
+            "annotations": annotations,
             "ownerReferences": Vec::from_iter(owner),
         },
         "spec": spec,
@@ -146,7 +164,7 @@ pub(super) fn age(pod: &Pod) -> Duration {
     pod.metadata.creation_timestamp.as_ref().and_then(age).unwrap_or_default()
 }
 
-pub(super) fn problem(pod: &Pod) -> Option<Problem> {
+pub(crate) fn problem(pod: &Pod) -> Option<Problem> {
     let status = pod.status.clone().unwrap_or_default();
     if has_ended(pod) {
         let (reason, message) = (status.reason.unwrap_or_default(), status.message.unwrap_or_default());

@@ -3,17 +3,18 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, PodTemplate};
-use kube::api::{DeleteParams, PostParams};
-use kube::{Api, ResourceExt};
+use kube::api::{Patch, PatchParams, PostParams};
+use kube::{Api, Resource, ResourceExt};
+use serde_json::json;
 use superagent_crds::Worker;
-use superagent_domain::config::RouterConfig;
-use superagent_domain::{Problem, Reason};
+use superagent_domain::config::{RouterConfig, Workers};
+use superagent_domain::{Phase, Problem, Reason};
 use superagent_store::Worker as Row;
 
-use super::pod;
+use super::pod::{self, Tenant};
 use crate::cache::Key;
 use crate::queue::Again;
-use crate::{Cluster, Error, Result, unless};
+use crate::{Cluster, Error, Result, only, unless};
 
 const SHORTEST_LIFE: Duration = Duration::from_secs(15);
 const RETRY_REFUSED: Duration = Duration::from_secs(5);
@@ -42,7 +43,7 @@ impl Cluster {
 
         let Some(pod) = pod else {
             // An idle Worker keeps a pod that it has, and gets no new one.
-            let Some(config) = config.filter(|_| time_left.is_none()) else {
+            let Some(config) = config.filter(|_| time_left.is_none() && !row.volume_is_going) else {
                 return Ok(Workspace { has_pod: false, problem: None, again: None });
             };
             let refusal = refusal(self.create_pod(&key, object, row, config).await)?.err();
@@ -70,7 +71,15 @@ impl Cluster {
             self.store.assign_pod(&row.workspace, speaker.as_deref()).await?;
         }
         if discard && pod.metadata.deletion_timestamp.is_none() {
-            self.delete_pod(&key).await?;
+            self.delete_pod(&key, pod.uid()).await?;
+        }
+        let busy = row.phase == Phase::Running || row.has_jobs;
+        if !going && pod::is_protected(&pod) != busy {
+            let patch = Patch::Merge(json!({"metadata": {"annotations": pod::protection(busy)}}));
+            unless(
+                404,
+                self.pods.api(&key.namespace).patch(&key.name, &PatchParams::default(), &patch).await,
+            )?;
         }
         let unsettled = pod::problem(&pod).map(|_| RETRY_REFUSED);
         let problem = if going {
@@ -99,27 +108,43 @@ impl Cluster {
         Ok(())
     }
 
-    fn claims(&self, key: &Key) -> Api<PersistentVolumeClaim> {
+    pub(crate) fn claims(&self, key: &Key) -> Api<PersistentVolumeClaim> {
         Api::namespaced(self.client.clone(), &key.namespace)
     }
 
     async fn wanted_pod(&self, key: &Key, object: &Worker, row: &Row, config: &RouterConfig) -> Result<Pod> {
-        let templates: Api<PodTemplate> = Api::namespaced(self.client.clone(), &key.namespace);
-        let template = match &config.workers.pod_template {
+        let tenant = Tenant {
+            name: &key.name,
+            claim: &key.name,
+            worker: &row.name,
+            workspace: &row.workspace,
+            owner: object.controller_owner_ref(&()),
+        };
+        self.build_pod(&key.namespace, tenant, &config.workers).await
+    }
+
+    pub(crate) async fn build_pod(
+        &self,
+        namespace: &str,
+        tenant: Tenant<'_>,
+        workers: &Workers,
+    ) -> Result<Pod> {
+        let templates: Api<PodTemplate> = Api::namespaced(self.client.clone(), namespace);
+        let template = match &workers.pod_template {
             Some(name) => templates.get(name).await?.template.and_then(|template| template.spec),
             None => None,
         };
-        Ok(pod::build(object, row, &config.workers, &self.platform, template.unwrap_or_default())?)
+        Ok(pod::build(tenant, workers, &self.platform, template.unwrap_or_default())?)
     }
 
-    pub(super) async fn delete_pod(&self, key: &Key) -> Result<()> {
-        unless(404, self.pods.api(&key.namespace).delete(&key.name, &DeleteParams::default()).await)?;
+    pub(crate) async fn delete_pod(&self, key: &Key, uid: Option<String>) -> Result<()> {
+        unless(409, unless(404, self.pods.api(&key.namespace).delete(&key.name, &only(uid)).await))?;
         Ok(())
     }
 }
 
 /// What the API server refuses (a quota, a policy, a bad quantity, a missing template) is for the user to see.
-fn refusal<T>(result: Result<T>) -> Result<Result<T, Problem>> {
+pub(crate) fn refusal<T>(result: Result<T>) -> Result<Result<T, Problem>> {
     match result {
         Err(Error::Kubernetes(kube::Error::Api(status))) if matches!(status.code, 400 | 403 | 404 | 422) => {
             Ok(Err(Reason::PodRefused.because(format!("its pod cannot be made: {}", status.message))))

@@ -20,6 +20,8 @@ pub fn model(protocol: Protocol, url: &str, name: &str) -> Model {
         max_output_tokens: Some(64),
         extra_body: serde_json::Map::new(),
         anthropic_version: None,
+        stall_timeout: std::time::Duration::from_secs(600),
+        max_concurrent_calls: None,
     }
 }
 

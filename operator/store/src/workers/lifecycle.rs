@@ -79,7 +79,7 @@ impl Tx {
     /// Gives a Worker mail that must not wait. One that is not running joins the queue, even after its end.
     pub(crate) async fn wake_worker(&mut self, worker: &Worker, mail: &Mail) -> Result<()> {
         let queued = sqlx::query(
-            "update workers set phase = 'Queued', queued_at = clock_timestamp(), changed = true
+            "update workers set phase = 'Queued', queued_at = clock_timestamp(), ended_at = null, purged = false, changed = true
              where id = $1 and phase not in ('Queued', 'Running')",
         );
         let queued = queued.bind(&worker.id).execute(&mut *self.sql).await?.rows_affected() == 1;
@@ -99,10 +99,7 @@ impl Tx {
 
     /// Records what a Worker says about its work. Leaving `Running` frees its place for the next in the queue.
     pub async fn record_report(&mut self, worker: &Worker, phase: Phase, report: &str) -> Result<()> {
-        sqlx::query("update workers set phase = $2, report = $3, changed = true where id = $1")
-            .bind(&worker.id)
-            .bind(phase)
-            .bind(storable(report))
+        sqlx::query("update workers set phase = $2, report = $3, ended_at = case when $4 then now() end, changed = true where id = $1").bind(&worker.id).bind(phase).bind(storable(report)).bind(phase.has_ended())
             .execute(&mut *self.sql)
             .await?;
         self.raise(Signal::Objects);
@@ -120,7 +117,7 @@ impl Tx {
         // A stopped Worker's pod goes at once; another's stays for a while, with its log.
         sqlx::query(
             "update sessions set fence = fence + 1, owner = null, due_at = null, hold = null, failures = 0,
-                                 woken = false, stopped_seq = next_seq,
+                                 woken = false, announced = false, stopped_seq = next_seq,
                                  idle_since = case when $2 then 'epoch' else coalesce(idle_since, now()) end
              where id = $1",
         )
@@ -173,7 +170,7 @@ impl Tx {
     }
 
     /// Places are taken and freed under this lock, so that none is freed just as a Worker gives up waiting.
-    async fn lock_queue(&mut self, router: &RouterId) -> Result<()> {
+    pub(crate) async fn lock_queue(&mut self, router: &RouterId) -> Result<()> {
         sqlx::query("select from routers where id = $1 for no key update")
             .bind(router)
             .execute(&mut *self.sql)

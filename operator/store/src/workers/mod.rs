@@ -23,6 +23,8 @@ pub struct Worker {
     pub namespace: String,
     pub name: String,
     pub object_uid: Option<String>,
+    /// A person applied its object.
+    pub applied: bool,
     pub title: String,
     pub task: String,
     pub grant: Option<Grant>,
@@ -44,6 +46,8 @@ pub struct Worker {
     /// Of the workspace's pod and volume claim.
     pub workspace_name: String,
     pub pod_uid: Option<String>,
+    /// Retention has hold of its volume, so it cannot have a pod just now.
+    pub volume_is_going: bool,
 }
 
 impl FromRow<'_, PgRow> for Worker {
@@ -73,6 +77,8 @@ impl FromRow<'_, PgRow> for Worker {
             workspace: row.try_get("workspace_id")?,
             workspace_name: row.try_get("workspace_name")?,
             pod_uid: row.try_get("pod_uid")?,
+            applied: row.try_get("applied")?,
+            volume_is_going: row.try_get("volume_is_going")?,
         })
     }
 }
@@ -80,12 +86,14 @@ impl FromRow<'_, PgRow> for Worker {
 macro_rules! select_workers {
     ($rest:literal) => {
         concat!(
-            "select w.*, s.paused, s.hold, s.tokens, s.reply_thread,
+            "select w.id, w.router_id, w.session_id, w.namespace, w.name, w.object_uid, w.applied, w.title, w.task,
+                    w.source, w.repository, w.phase, w.report, w.pull_request, s.paused, s.hold, s.tokens, s.reply_thread,
                     s.asked and (s.spoke_seq is null or exists (
                         select from jobs where session_id = s.id and turn_seq >= s.spoke_seq)) as owes_reply,
                     floor(extract(epoch from now() - s.idle_since))::bigint as idle_seconds,
                     exists (select from jobs where workspace_id = p.id and status is null and not cancelled) as has_jobs,
-                    p.id as workspace_id, p.name as workspace_name, p.pod_uid
+                    p.id as workspace_id, p.name as workspace_name, p.pod_uid,
+                    p.volume in ('saving', 'saved', 'removing') as volume_is_going
              from workers w join sessions s on s.id = w.session_id join workspaces p on p.worker_id = w.id
              where w.deleted_at is null and ",
             $rest
@@ -149,10 +157,13 @@ impl Store {
         Ok(())
     }
 
-    /// Whether an object with this UID has ever had a Worker. A stale cache must not run a deleted one again.
-    pub async fn knows_worker_object(&self, uid: &str) -> Result<bool> {
-        let known = sqlx::query_scalar("select exists (select from workers where object_uid = $1)");
-        Ok(known.bind(uid).fetch_one(&self.pool).await?)
+    /// Whether an object with this UID, or with this id in its label, has had a Worker. Neither a stale cache
+    /// nor a stale replica may run a deleted one again.
+    pub async fn knows_worker_object(&self, uid: &str, id: Option<&str>) -> Result<bool> {
+        let known = sqlx::query_scalar(
+            "select exists (select from workers where object_uid = $1 or id = $2 and deleted_at is not null)",
+        );
+        Ok(known.bind(uid).bind(id).fetch_one(&self.pool).await?)
     }
 }
 
@@ -171,8 +182,8 @@ impl Tx {
         sqlx::query(
             "with s as (insert into sessions (id, router_id, due_at, paused) values ($3, $2, now(), $12)),
                   p as (insert into workspaces (id, router_id, worker_id, name) values ($4, $2, $1, $5))
-             insert into workers (id, router_id, session_id, namespace, name, object_uid, title, task, source, repository, phase)
-             select $1, $2, $3, namespace, $6, $7, $8, $9, $10, $11, 'Queued' from routers where id = $2",
+             insert into workers (id, router_id, session_id, namespace, name, object_uid, title, task, source, repository, phase, applied)
+             select $1, $2, $3, namespace, $6, $7, $8, $9, $10, $11, 'Queued', $7 is not null from routers where id = $2",
         )
         .bind(&id)
         .bind(new.router)

@@ -1,0 +1,168 @@
+//! What has outlived its Router's retention. The clock starts when a Worker ends, and stops if it resumes.
+
+use std::time::Duration;
+
+use superagent_domain::{RouterId, WorkspaceId};
+
+use crate::{Result, Signal, Store};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type)]
+#[sqlx(type_name = "text", rename_all = "lowercase")]
+pub enum VolumeState {
+    Live,
+    Saving,
+    Saved,
+    Removing,
+    Gone,
+    /// Its unpushed work could not be saved.
+    Kept,
+}
+
+/// A volume that has expired, or is on its way out.
+#[derive(Debug, sqlx::FromRow)]
+pub struct ExpiredVolume {
+    pub workspace: WorkspaceId,
+    pub router: RouterId,
+    pub namespace: String,
+    pub name: String,
+    pub worker_name: String,
+    pub state: VolumeState,
+    pub pod_uid: Option<String>,
+    /// Its Worker has been resumed since.
+    pub resumed: bool,
+    seconds_in_state: i64,
+}
+
+impl ExpiredVolume {
+    pub fn time_in_state(&self) -> Duration {
+        Duration::from_secs(self.seconds_in_state.max(0).cast_unsigned())
+    }
+}
+
+/// Each deletes a bounded batch, so that no transaction is long.
+const PURGES: [&str; 6] = [
+    "with purged as (
+         update workers w set purged = true, report = case when deleted_at is null then report else '' end,
+                              task = case when deleted_at is null then task else '' end
+         where id in (
+             select w.id from workers w join routers r on r.id = w.router_id
+             where w.ended_at < now() - r.keep_transcripts and not w.purged limit 20 for no key update of w skip locked)
+         returning session_id),
+     reset as (update sessions set epoch_seq = next_seq, unread = false where id in (select session_id from purged)),
+     mail as (delete from inbox where session_id in (select session_id from purged)),
+     jobs as (delete from jobs where session_id in (select session_id from purged))
+     delete from log where session_id in (select session_id collate \"C\" from purged)",
+    "delete from log where (session_id, seq) in (
+         select l.session_id, l.seq from routers r join sessions s on s.id = r.session_id
+         cross join lateral (
+             select session_id, seq, at from log where session_id = s.id collate \"C\" and seq < s.epoch_seq
+             order by seq limit 1000) l
+         where l.at < now() - r.keep_transcripts)",
+    "with expired as (
+         delete from triggers where id in (
+             select t.id from routers r join triggers t on t.router_id = r.id and t.received_at < now() - r.keep_transcripts
+             where t.disposition not in ('held', 'undecided')
+               and not exists (select from workers where id = t.worker_id and not purged)
+             limit 1000)
+         returning id, thread_id)
+     update threads set opening = null where id in (
+         select id from threads t where id in (select thread_id from expired)
+           and not exists (select from triggers where thread_id = t.id and id not in (select id from expired))
+         for no key update skip locked)",
+    "delete from outbox where id in (
+         select o.id from routers r join outbox o on o.router_id = r.id and o.created_at < now() - r.keep_transcripts
+         where o.state <> 'pending' limit 1000)",
+    "update workspaces p set unpushed = null from routers r
+     where r.id = p.router_id and p.volume = 'gone' and p.unpushed is not null and p.volume_at < now() - r.keep_transcripts",
+    "delete from spend where day < current_date - 400",
+];
+
+impl Store {
+    /// The namespace, name and UID of Worker objects that the operator made and that have expired.
+    pub async fn expired_worker_objects(&self) -> Result<Vec<(String, String, String)>> {
+        let expired = sqlx::query_as(
+            "select w.namespace, w.name, w.object_uid from workers w join routers r on r.id = w.router_id
+             where w.deleted_at is null and not w.applied and w.object_uid is not null
+               and w.ended_at < now() - r.keep_workers limit 100",
+        );
+        Ok(expired.fetch_all(&self.pool).await?)
+    }
+
+    /// Those that are already on their way come first, so that at most `limit` are at once.
+    pub async fn expired_volumes(&self, limit: i64) -> Result<Vec<ExpiredVolume>> {
+        let expired = sqlx::query_as(
+            "select p.id as workspace, p.router_id as router, w.namespace, p.name, w.name as worker_name,
+                    p.volume as state, p.pod_uid, w.ended_at is null as resumed,
+                    extract(epoch from now() - p.volume_at)::bigint as seconds_in_state
+             from workspaces p join workers w on w.id = p.worker_id join routers r on r.id = p.router_id
+             where p.volume <> 'gone' and (p.volume in ('saving', 'saved', 'removing')
+                    or p.volume = 'live' and w.ended_at < now() - r.keep_volumes
+                    -- Look again once a day, in case a person has removed it.
+                    or p.volume = 'kept' and w.ended_at is not null and p.volume_at < now() - interval '1 day')
+             order by p.volume in ('live', 'kept'), w.ended_at limit $1",
+        );
+        Ok(expired.bind(limit).fetch_all(&self.pool).await?)
+    }
+
+    /// False if the volume has moved on meanwhile, or its Worker has resumed and it may not be taken.
+    pub async fn move_volume(&self, volume: &ExpiredVolume, to: VolumeState) -> Result<bool> {
+        let takes = matches!(to, VolumeState::Saving | VolumeState::Removing);
+        let moved = sqlx::query(
+            "with owner as (
+                 update workers set changed = true
+                 where id = (select worker_id from workspaces where id = $1) and (not $4 or ended_at is not null) returning id)
+             update workspaces set volume = $3, volume_at = now(), pod_uid = null, key_hash = null
+             where id = $1 and volume = $2 and exists (select from owner)",
+        );
+        let moved =
+            moved.bind(&volume.workspace).bind(volume.state).bind(to).bind(takes).execute(&self.pool).await?;
+        Ok(moved.rows_affected() == 1)
+    }
+
+    /// Names the pod that saves a volume's work, unless the saving has ended meanwhile.
+    pub async fn assign_saver(&self, workspace: &WorkspaceId, pod_uid: Option<&str>) -> Result<()> {
+        let assign = sqlx::query(
+            "update workspaces set pod_uid = $2, key_hash = null where id = $1 and volume = 'saving'",
+        );
+        assign.bind(workspace).bind(pod_uid).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    /// Stores the diff of a volume that is being saved, or why there is none.
+    pub async fn record_unpushed(&self, workspace: &WorkspaceId, saved: Result<&[u8], &str>) -> Result<()> {
+        if let Err(cause) = saved {
+            tracing::warn!(%workspace, cause, "keeping an expired volume, since its work cannot be saved");
+        }
+        let excuse = saved.err().map(|cause| format!("# Not saved, so the volume was kept: {cause}\n"));
+        // A diff from an earlier volume of a resumed Worker stays, below the new one.
+        sqlx::query(
+            "update workspaces set volume = $2, volume_at = now(), pod_uid = null, key_hash = null,
+                 unpushed = nullif($3 || case when unpushed like '# Not saved%' then '' else coalesce(unpushed, '') end, '')
+             where id = $1 and volume = 'saving'",
+        )
+        .bind(workspace)
+        .bind(if saved.is_ok() { VolumeState::Saved } else { VolumeState::Kept })
+        .bind(excuse.as_ref().map_or(saved.unwrap_or_default(), String::as_bytes))
+        .execute(&self.pool)
+        .await?;
+        self.signals.send(Signal::Objects);
+        Ok(())
+    }
+
+    /// The saved diff of the latest Worker with this name or id that has one.
+    pub async fn unpushed(&self, namespace: &str, worker: &str) -> Result<Option<Vec<u8>>> {
+        let unpushed = sqlx::query_scalar(
+            "select p.unpushed from workspaces p join workers w on w.id = p.worker_id
+             where w.namespace = $1 and $2 in (w.name, w.id) and p.unpushed is not null order by w.created_at desc limit 1",
+        );
+        Ok(unpushed.bind(namespace).bind(worker).fetch_optional(&self.pool).await?)
+    }
+
+    /// Deletes one batch of expired conversations, events, sent messages and diffs.
+    pub async fn purge_transcripts(&self) -> Result<()> {
+        for purge in PURGES {
+            sqlx::query(purge).execute(&self.pool).await?;
+        }
+        Ok(())
+    }
+}
