@@ -1,4 +1,5 @@
-# `make e2e` takes ONLY=<group>, FILTER=<text> and KEEP=1. `make images` takes the variables below.
+# `make e2e` takes ONLY=<group>, FILTER=<text> and KEEP=1. `make chaos` takes EVENTS, FAULTS and SEED.
+# `make images` takes the variables below.
 
 IMAGE ?= superagent
 TAG ?= $(shell sed -n 's/^appVersion: "\(.*\)"/\1/p' charts/superagent/Chart.yaml)
@@ -8,7 +9,7 @@ BUILD_FLAGS ?=
 export SUPERAGENT_TOOLS ?= /opt/superagent-tools
 BINARIES = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/debug
 
-.PHONY: test e2e test-model lint bench demo down images crds setup
+.PHONY: test e2e chaos test-model lint bench demo down images crds setup
 .NOTPARALLEL:
 
 test: setup
@@ -17,6 +18,9 @@ test: setup
 
 e2e:
 	e2e/run $(ONLY)
+
+chaos:
+	EVENTS=$(or $(EVENTS),5000) FAULTS=$(or $(FAULTS),208) e2e/run chaos
 
 test-model:
 	e2e/test-model

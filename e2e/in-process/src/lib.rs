@@ -159,7 +159,12 @@ impl Bed {
 
     /// What applying a Worker object without a repository comes to.
     pub async fn apply_worker(&self, name: &str) -> Worker {
-        let mut tx = self.store().begin().await.unwrap();
+        self.apply_worker_through(self.store(), name).await
+    }
+
+    /// The replica that `store` belongs to hears of it first.
+    pub async fn apply_worker_through(&self, store: &Store, name: &str) -> Worker {
+        let mut tx = store.begin().await.unwrap();
         let new = NewWorker {
             router: &self.router,
             title: name,

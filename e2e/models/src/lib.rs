@@ -12,5 +12,5 @@ mod server;
 
 pub use answer::Answer;
 pub use puppet::{Prompt, Puppet};
-pub use request::{Protocol, Request, Said};
+pub use request::{Protocol, Request, Said, ids};
 pub use server::ModelServer;

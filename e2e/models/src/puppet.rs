@@ -110,7 +110,11 @@ impl Prompt {
 
     /// Returns when the client has hung up without an answer. Panics if it does not.
     pub async fn abandoned(mut self) {
-        tokio::time::timeout(PATIENCE, self.reply.closed()).await.expect("the model call was not cancelled");
+        tokio::time::timeout(PATIENCE, self.hung_up()).await.expect("the model call was not cancelled");
+    }
+
+    pub async fn hung_up(&mut self) {
+        self.reply.closed().await;
     }
 }
 

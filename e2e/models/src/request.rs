@@ -89,7 +89,8 @@ fn join(messages: &[Said]) -> String {
     messages.iter().filter_map(Said::heard).collect::<Vec<_>>().join("\n\n")
 }
 
-fn ids(text: &str, prefix: &str) -> Vec<String> {
+/// The words of `text` that start with `prefix`, each once and in order.
+pub fn ids(text: &str, prefix: &str) -> Vec<String> {
     let mut ids: Vec<String> = Vec::new();
     for word in text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_') {
         if word.starts_with(prefix) && !ids.iter().any(|id| id == word) {

@@ -1,6 +1,7 @@
 //! Drives an installed Superagent as its users do: through kubectl, helm and a forge. It runs on the
 //! network of `e2e/cluster`.
 
+pub mod system;
 mod team;
 
 use std::net::{IpAddr, Ipv4Addr};
@@ -10,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
-pub use crate::team::{INSTALLATION, MODEL_KEY, Team, WEBHOOK_SECRET};
+pub use crate::team::{MODEL_KEY, Team, WEBHOOK_SECRET};
 
 /// Where pods reach servers that run beside the cluster.
 pub const NODE: IpAddr = IpAddr::V4(Ipv4Addr::new(10, 200, 0, 1));

@@ -1,11 +1,12 @@
 //! One scenario's own namespace, repository and model. Everything here panics on failure.
 
+use std::any::Any;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 use superagent_test_forges::{Access, Account, Gitea, until};
 use superagent_test_models::Puppet;
-use tokio::sync::{RwLock, RwLockReadGuard};
+use tokio::sync::RwLock;
 
 use crate::{NODE, SYSTEM, apply, create_namespace, kubectl, object, operator_url, secret};
 
@@ -13,7 +14,7 @@ pub const WEBHOOK_SECRET: &str = "webhook-secret";
 pub const MODEL_KEY: &str = "model-key";
 
 /// Scenarios share the installation. One that disturbs it takes it alone.
-pub static INSTALLATION: RwLock<()> = RwLock::const_new(());
+static INSTALLATION: RwLock<()> = RwLock::const_new(());
 static GITEA: LazyLock<Gitea> = LazyLock::new(|| Gitea::start((NODE, 0).into()).unwrap());
 
 pub struct Team {
@@ -25,21 +26,32 @@ pub struct Team {
     pub model: Puppet,
     /// Where the Router `shop` takes the webhooks of its source `code`.
     pub hook_url: String,
-    shared: Option<RwLockReadGuard<'static, ()>>,
+    _turn: Box<dyn Any>,
 }
 
 impl Team {
     /// With its Router applied and ready.
     pub async fn start(name: &str) -> Self {
-        let team = Self::without_router(name).await;
-        team.apply_secrets().await;
-        team.apply_router(|_| {}).await;
-        team.condition("router/shop", "Ready", "Listening").await;
-        team
+        Self::without_router(name).await.with_router().await
+    }
+
+    /// The same, once no other scenario uses the installation. None will until this one ends.
+    pub async fn alone(name: &str) -> Self {
+        Self::new(name, Box::new(INSTALLATION.write().await)).await.with_router().await
     }
 
     pub async fn without_router(name: &str) -> Self {
-        let shared = Some(INSTALLATION.read().await);
+        Self::new(name, Box::new(INSTALLATION.read().await)).await
+    }
+
+    async fn with_router(self) -> Self {
+        self.apply_secrets().await;
+        self.apply_router(|_| {}).await;
+        self.condition("router/shop", "Ready", "Listening").await;
+        self
+    }
+
+    async fn new(name: &str, turn: Box<dyn Any>) -> Self {
         let namespace = format!("{name}-{:04x}", rand::random::<u16>());
         let (gitea, repository) = (&*GITEA, format!("{namespace}/shop"));
         create_namespace(&namespace).await.unwrap();
@@ -51,15 +63,25 @@ impl Team {
             account
         };
         let (agent, maintainer) = (writer("agent").await, writer("maintainer").await);
-        let hook_url = format!("{}/hooks/{namespace}/shop/code", operator_url().await.unwrap());
-        gitea.add_webhook(&repository, &hook_url, WEBHOOK_SECRET).await.unwrap();
         let model = Puppet::start((NODE, 0).into(), Some(MODEL_KEY)).await;
-        Self { namespace, repository, gitea, agent, maintainer, model, hook_url, shared }
+        let mut team = Self {
+            namespace,
+            repository,
+            gitea,
+            agent,
+            maintainer,
+            model,
+            hook_url: String::new(),
+            _turn: turn,
+        };
+        team.connect().await;
+        team
     }
 
-    /// Lets go of the shared installation, in order to take it alone.
-    pub fn stop_sharing(&mut self) {
-        self.shared = None;
+    /// Adds a webhook for the Service's address, which changes when the chart is installed anew.
+    pub async fn connect(&mut self) {
+        self.hook_url = format!("{}/hooks/{}/shop/code", operator_url().await.unwrap(), self.namespace);
+        self.gitea.add_webhook(&self.repository, &self.hook_url, WEBHOOK_SECRET).await.unwrap();
     }
 
     pub async fn apply(&self, object: &Value) {
@@ -168,7 +190,13 @@ impl Drop for Team {
                 "{}",
                 show(&self.namespace, &["logs", "--selector=superagent.dev/worker", "--tail=30"])
             );
-            eprintln!("{}", show(SYSTEM, &["logs", "deployment/superagent", "--tail=40"]));
+            eprintln!(
+                "{}",
+                show(
+                    SYSTEM,
+                    &["logs", "--selector=app.kubernetes.io/component=operator", "--prefix", "--tail=25"]
+                )
+            );
         } else {
             show(&self.namespace, &["delete", "namespace", &self.namespace, "--wait=false"]);
         }

@@ -1,9 +1,8 @@
-use superagent_scenarios::{INSTALLATION, SYSTEM, Team, kubectl, operator_url, run};
-
-const CHART: [&str; 4] = ["superagent", "charts/superagent", "--values", "e2e/values.yaml"];
+use superagent_scenarios::system::{self, CHART};
+use superagent_scenarios::{SYSTEM, Team, kubectl};
 
 async fn helm(verb: &str, arguments: &[&str]) -> String {
-    run("helm", &[&[verb, "--namespace", SYSTEM], arguments].concat(), "").await.unwrap()
+    system::helm(verb, arguments).await.unwrap()
 }
 
 #[tokio::test]
@@ -13,7 +12,7 @@ async fn the_chart_renders_the_same_every_time() {
 
 #[tokio::test]
 async fn resources_and_history_survive_an_uninstall() {
-    let mut team = Team::start("reinstall").await;
+    let mut team = Team::alone("reinstall").await;
     let issue = team.ask("remember the number 4711").await;
     team.model.router().await.dispatch("Remember");
     team.model.worker().await.run("echo on the volume > notes");
@@ -22,21 +21,18 @@ async fn resources_and_history_survive_an_uninstall() {
     team.apply_worker("doomed", "Be deleted while nothing watches").await;
     let _thinking = team.model.worker().await;
 
-    team.stop_sharing();
-    let _alone = INSTALLATION.write().await;
     helm("uninstall", &["superagent", "--wait"]).await;
     kubectl(SYSTEM, &["wait", "--for=delete", "pods", "--all", "--timeout=120s"]).await.unwrap();
     team.kubectl(&["delete", "worker", "doomed"]).await;
     helm("install", &[&CHART[..], &["--wait"]].concat()).await;
     helm("upgrade", &[&CHART[..], &["--wait"]].concat()).await;
 
-    // The new Service has a new address.
-    let hook_url = format!("{}/hooks/{}/shop/code", operator_url().await.unwrap(), team.namespace);
-    team.gitea.add_webhook(&team.repository, &hook_url, superagent_scenarios::WEBHOOK_SECRET).await.unwrap();
+    team.connect().await;
     team.comment(issue, "what was it?").await;
     let mut prompt = team.model.worker().await;
-    // The deleted Worker's session may get in one request before its object is found missing.
-    if prompt.transcript().contains("Be deleted") {
+    // The deleted Worker's session may have moved between replicas, and may get in one more request before its
+    // object is found missing.
+    while prompt.transcript().contains("Be deleted") {
         prompt.abandoned().await;
         prompt = team.model.worker().await;
     }

@@ -43,10 +43,11 @@ async fn an_issue_becomes_a_reviewed_pull_request() {
 
     // Gitea names only the commit, so the push's own webhook must have come first.
     let pushed = format!("kind=Pushed repository={repository}");
-    let log = async || {
-        superagent_scenarios::kubectl(superagent_scenarios::SYSTEM, &["logs", "deployment/superagent"]).await
-    };
-    until("the push is known", async || log().await.ok().filter(|log| log.contains(&pushed))).await;
+
+    until("the push is known", async || {
+        superagent_scenarios::system::operator_log().await.ok().filter(|log| log.contains(&pushed))
+    })
+    .await;
     team.find("workers", "rests", |worker| worker["status"]["progress"] == "Pushed the change").await;
     maintainer.set_status(repository, &commits[1].sha, "lint", "failure", "flaky runner").await.unwrap();
     team.model.worker().await.saying("flaky runner").rest("The failure is not ours");

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
-use superagent_scenarios::{SYSTEM, apply, create_namespace, kubectl, object, secret};
+use superagent_scenarios::{apply, create_namespace, kubectl, object, secret, system};
 use superagent_test_forges::{Account, ReviewState};
 
 use crate::{NAMESPACE, REPOSITORY, Stage};
@@ -45,7 +45,7 @@ pub async fn play(stage: Stage) -> Result<()> {
     let commits = table.show_until_rest(more_commits).await?;
 
     heading("The review went straight to the Worker, with no Router call, as the operator's log shows");
-    let log = kubectl(SYSTEM, &["logs", "deployment/superagent"]).await?;
+    let log = system::operator_log().await?;
     let review = log
         .lines()
         .find(|line| line.contains("kind=ChangesRequested"))
