@@ -2,6 +2,8 @@
 //!
 //! Defaults are applied by the operator and not by the schema, so a stored object stays as it was written.
 
+#![expect(clippy::duplicated_attributes, reason = "printer columns repeat their types")]
+
 mod common;
 mod executor;
 mod router;

@@ -29,7 +29,7 @@ enum Command {
     Resume {
         #[command(flatten)]
         database: Database,
-        /// Go on even though some Routers of the backup have not been applied again.
+        /// Go on even though some Routers or Workers of the backup have not been applied again.
         #[arg(long)]
         forget_missing: bool,
     },
@@ -99,10 +99,7 @@ async fn main() -> anyhow::Result<()> {
         Command::MarkRestored(database) => Ok(database.open()?.mark_restored().await?),
         Command::Resume { database, forget_missing } => {
             let missing = database.open()?.resume(forget_missing).await?.join(", ");
-            ensure!(
-                missing.is_empty(),
-                "apply these Routers again first, or pass --forget-missing: {missing}"
-            );
+            ensure!(missing.is_empty(), "apply these again first, or pass --forget-missing: {missing}");
             Ok(())
         }
         Command::Unpushed { database, namespace, worker } => {

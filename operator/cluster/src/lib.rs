@@ -177,11 +177,11 @@ impl Cluster {
         loop {
             let changed = async {
                 self.store
-                    .changed_workers(all)
+                    .changed_workers(&self.replica.id, all)
                     .await?
                     .into_iter()
                     .for_each(|key| self.worker_queue.add(key.into()));
-                let subscriptions = self.store.changed_subscriptions(all).await?;
+                let subscriptions = self.store.changed_subscriptions(&self.replica.id, all).await?;
                 subscriptions.into_iter().for_each(|key| self.subscription_queue.add(key.into()));
                 Ok::<_, Error>(())
             };

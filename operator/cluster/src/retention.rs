@@ -70,7 +70,10 @@ impl Cluster {
             VolumeState::Saving => self.save(volume, &claim).await?,
             VolumeState::Saved => move_to(VolumeState::Removing).await?,
             VolumeState::Removing | VolumeState::Gone => {
-                unless(409, unless(404, self.claims(&key).delete(&key.name, &only(claim.uid())).await))?;
+                // A leader that froze may just have read the new claim of a Worker that has resumed since.
+                if self.store.move_volume(volume, VolumeState::Removing).await? {
+                    unless(409, unless(404, self.claims(&key).delete(&key.name, &only(claim.uid())).await))?;
+                }
             }
         }
         Ok(())

@@ -67,7 +67,8 @@ impl Hub {
             loop {
                 match signals.next().await {
                     (Signal::Workspace(workspace), source) => {
-                        if !self.request(&workspace, Request::Sync) && source == Source::Here {
+                        let is_here = self.request(&workspace, Request::Sync);
+                        if !is_here && source == Source::Here {
                             self.tell_peers(Signal::Workspace(workspace));
                         }
                     }

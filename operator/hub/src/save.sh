@@ -5,6 +5,7 @@ set -e
 [ -n "$(ls -A)" ] || exit 0
 command -v git >/dev/null || { echo "the image has no git"; exit 1; }
 [ -e .git ] || git -c init.defaultBranch=unborn init --quiet
+[ "$(git worktree list --porcelain | grep -c '^worktree ')" = 1 ] || { echo "it has other git worktrees"; exit 1; }
 
 # show TITLE COMMIT TREE: the change to TREE from the nearest commit below COMMIT that was pushed.
 show() {

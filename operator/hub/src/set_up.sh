@@ -3,29 +3,36 @@
 set -e
 if [ ! -e ../.superagent ]; then
   echo "new volume"
-  : >../.superagent
+  # Last, so that a pod that dies in mid-clone leaves the next one to say it.
+  trap ': >../.superagent' EXIT
 fi
 [ -n "$SUPERAGENT_REMOTE" ] || exit 0
 command -v git >/dev/null || { echo "the Worker's image has no git"; exit 1; }
+# No command is running yet, so any lock was left by one that died with its pod.
+[ ! -d .git ] || find .git -path .git/objects -prune -o -name '*.lock' -type f -exec rm {} +
 if git rev-parse --quiet --verify HEAD >/dev/null 2>&1; then exit 0; fi
+
+# The operator or the forge may be restarting. Only a refusal is final.
+persist() {
+  for pause in 1 1 2 4 8 15 30 0; do
+    said=$("$@" 2>&1) && return
+    case $pause:$said in 0:* | *"returned error: 40"* | *"not found"* | *"Cannot determine"*) break ;; esac
+    sleep "$pause"
+  done
+  echo "$said"
+  return 1
+}
+
 git -c init.defaultBranch=unborn init --quiet
 git config remote.origin.url "$SUPERAGENT_REMOTE"
 git config remote.origin.fetch '+refs/heads/*:refs/remotes/origin/*'
-# The replica that serves it may be restarted under it.
-for wait in 1 3 0; do
-  git fetch --quiet origin && break
-  [ "$wait" != 0 ]
-  sleep "$wait"
-done
-if git rev-parse --quiet --verify "origin/$SUPERAGENT_BRANCH" >/dev/null; then
-  start=origin/$SUPERAGENT_BRANCH
-  git remote set-head origin --auto >/dev/null || true
-elif [ -n "$(git for-each-ref --count=1 refs/remotes)" ]; then
-  start=origin/HEAD
-  git remote set-head origin --auto >/dev/null
-else
+persist git fetch --quiet origin
+if [ -z "$(git for-each-ref --count=1 refs/remotes)" ]; then
   git symbolic-ref HEAD "refs/heads/$SUPERAGENT_BRANCH"
   exit 0
 fi
+persist git remote set-head origin --auto
+start=origin/$SUPERAGENT_BRANCH
+git rev-parse --quiet --verify "$start" >/dev/null || start=origin/HEAD
 git checkout --quiet --no-track -B "$SUPERAGENT_BRANCH" "$start"
 echo "cloned at $(git rev-parse --short HEAD)"

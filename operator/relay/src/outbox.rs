@@ -14,8 +14,10 @@ use crate::{Relay, SWEEP};
 
 /// No request starts or is waited for after this.
 const ATTEMPT: Duration = Duration::from_secs(22);
-/// Nobody tries again before this, so a request that was cut off has had time to land.
-const DEADLINE: Duration = Duration::from_secs(30);
+/// The time that a request which was cut off is given to land.
+const LANDING: Duration = Duration::from_secs(8);
+/// Nobody tries again before this.
+const DEADLINE: Duration = ATTEMPT.saturating_add(LANDING);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10 * 60);
 const CONCURRENT_SENDS: usize = 16;
 
@@ -67,36 +69,52 @@ impl Relay {
             Err(problem) if problem.reason == Reason::NotPermitted => {
                 return self.store.record_unsendable(attempt, &problem.message).await;
             }
-            Err(problem) => return self.store.postpone_send(attempt, &problem.message, backoff).await,
+            Err(problem) => {
+                return self.store.postpone_send(attempt, &problem.message, backoff).await.map(drop);
+            }
         };
-        match timeout_at(cutoff, send_once(&forge, attempt)).await {
-            Ok(Ok(sent)) => {
-                if !self.store.record_sent(attempt, &sent).await? {
-                    // This sender was overtaken, so there may be two. Looking for the marker deletes the later one.
-                    let _ = forge.find(&attempt.id, &attempt.message).await;
-                }
-                Ok(())
-            }
-            Ok(Err(ForgeError::Refused(cause))) => {
+        let sent =
+            timeout_at(cutoff, send_once(&forge, attempt, cutoff)).await.unwrap_or_else(|_| Err(too_late()));
+        let is_latest = match sent {
+            Ok(sent) => self.store.record_sent(attempt, &sent).await?,
+            Err(ForgeError::Refused(cause)) => {
                 tracing::warn!(id = %attempt.id, cause, "a message can never be sent");
-                self.store.record_unsendable(attempt, &cause).await
+                return self.store.record_unsendable(attempt, &cause).await;
             }
-            Ok(Err(ForgeError::TokenRejected(cause))) => {
-                self.store.postpone_send(attempt, &cause, backoff).await
+            Err(ForgeError::TokenRejected(cause)) => {
+                self.store.postpone_send(attempt, &cause, backoff).await?
             }
-            Ok(Err(ForgeError::Unavailable { message, retry_after })) => {
-                self.store.postpone_send(attempt, &message, retry_after.unwrap_or(backoff)).await
+            Err(ForgeError::Unavailable { message, retry_after }) => {
+                self.store
+                    .postpone_send(attempt, &message, retry_after.unwrap_or(backoff).max(LANDING))
+                    .await?
             }
-            Err(_) => self.store.postpone_send(attempt, "the forge did not answer in time", backoff).await,
+        };
+        if !is_latest {
+            // This replica froze and was overtaken, so there may be two, now or once both requests have landed.
+            // Looking for the marker deletes the later one.
+            for pause in [Duration::ZERO, DEADLINE] {
+                tokio::time::sleep(pause).await;
+                let _ = forge.find(&attempt.id, &attempt.message).await;
+            }
         }
+        Ok(())
     }
 }
 
-async fn send_once(forge: &Forge, attempt: &Attempt) -> Result<Sent, ForgeError> {
+fn too_late() -> ForgeError {
+    ForgeError::Unavailable { message: "the forge did not answer in time".into(), retry_after: None }
+}
+
+async fn send_once(forge: &Forge, attempt: &Attempt, cutoff: Instant) -> Result<Sent, ForgeError> {
     if attempt.number > 1
         && let Some(sent) = forge.find(&attempt.id, &attempt.message).await?
     {
         return Ok(sent);
+    }
+    // After a freeze, a timeout polls this once more before it looks at the clock.
+    if Instant::now() >= cutoff {
+        return Err(too_late());
     }
     forge.send(&attempt.id, &attempt.message).await
 }

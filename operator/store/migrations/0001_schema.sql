@@ -231,8 +231,10 @@ create table workspaces (
     -- saved is kept.
     volume      text not null default 'live' check (volume in ('live', 'saving', 'saved', 'removing', 'gone', 'kept')),
     volume_at   timestamptz not null default now(),
-    -- The diff of what was never pushed, or why there is none.
-    unpushed    bytea
+    -- The diff of what was never pushed.
+    unpushed    bytea,
+    -- Why a kept volume's work could not be saved.
+    unsaved     text
 );
 create index workspaces_with_volumes on workspaces (volume) where volume <> 'gone';
 

@@ -68,8 +68,7 @@ impl Store {
                         (select coalesce(sum(tokens), 0)::bigint from spend
                          where router_id = $1 and day = (now() at time zone 'utc')::date),
                         (select lane || ': ' || outcome from outbox
-                         where router_id = $1 and outcome is not null and state <> 'sent'
-                           and created_at > now() - interval '1 day'
+                         where router_id = $1 and outcome is not null and (state = 'pending' or state = 'failed' and created_at > now() - interval '1 day')
                          order by seq desc limit 1)",
             )
             .bind(router)

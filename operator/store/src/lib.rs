@@ -22,11 +22,13 @@ mod workers;
 mod workspaces;
 
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use sqlx::migrate::MigrateError;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection, Executor, PgPool, Postgres, Transaction};
+use sqlx::{ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres, Transaction};
+use tokio::sync::Mutex;
 
 pub use health::{RouterHealth, SourceHealth};
 pub use inbox::{Letter, Mail};
@@ -62,6 +64,8 @@ pub enum Error {
     Fenced,
     #[error("the database URL is not valid; write postgres://user:password@host/database")]
     InvalidUrl,
+    #[error("Postgres does not answer")]
+    Silent,
     #[error("Postgres: {0}")]
     Database(#[from] sqlx::Error),
     #[error(
@@ -77,7 +81,7 @@ impl Error {
     pub fn is_passing(&self) -> bool {
         const LOCK_TIMEOUT: &str = "55P03";
         match self {
-            Self::Database(_) | Self::Migration(MigrateError::Execute(_)) => true,
+            Self::Silent | Self::Database(_) | Self::Migration(MigrateError::Execute(_)) => true,
             Self::Migration(MigrateError::ExecuteMigration(error, _)) => {
                 error.as_database_error().is_none()
                     || has_code(error, LOCK_TIMEOUT)
@@ -99,8 +103,8 @@ fn has_code(error: &sqlx::Error, code: &str) -> bool {
 #[derive(Clone)]
 pub struct Store {
     pool: PgPool,
-    /// Apart from the rest, so that a busy replica is not taken for a dead one.
-    heartbeat_pool: PgPool,
+    /// The heartbeat's connection, apart from the rest, so that a busy replica is not taken for a dead one.
+    lifeline: Arc<Mutex<Option<PgConnection>>>,
     signals: Signals,
 }
 
@@ -110,22 +114,18 @@ impl Store {
         // The parser's error could quote the password.
         let options = PgConnectOptions::from_str(url.trim()).map_err(|_| Error::InvalidUrl)?;
         let options = options.application_name("superagent").disable_statement_logging();
-        let pool = |connections| {
-            PgPoolOptions::new()
-                .max_connections(connections)
-                .after_connect(|connection, _| {
-                    Box::pin(async { connection.execute(SESSION_SETTINGS).await.map(drop) })
-                })
-                .acquire_timeout(ACQUIRE_TIMEOUT)
-                .test_before_acquire(false)
-                .before_acquire(|connection, state| {
-                    Box::pin(
-                        async move { Ok(state.idle_for < TRUSTED_IDLE || connection.ping().await.is_ok()) },
-                    )
-                })
-                .connect_lazy_with(options.clone())
-        };
-        Ok(Self { pool: pool(CONNECTIONS), heartbeat_pool: pool(1), signals: Signals::default() })
+        let pool = PgPoolOptions::new()
+            .max_connections(CONNECTIONS)
+            .after_connect(|connection, _| {
+                Box::pin(async { connection.execute(SESSION_SETTINGS).await.map(drop) })
+            })
+            .acquire_timeout(ACQUIRE_TIMEOUT)
+            .test_before_acquire(false)
+            .before_acquire(|connection, state| {
+                Box::pin(async move { Ok(state.idle_for < TRUSTED_IDLE || connection.ping().await.is_ok()) })
+            })
+            .connect_lazy_with(options);
+        Ok(Self { pool, lifeline: Arc::default(), signals: Signals::default() })
     }
 
     pub fn signals(&self) -> &Signals {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use superagent_domain::routing::Origin;
 use superagent_domain::text::storable;
-use superagent_domain::{Outbound, OutboxId, RouterId, Sent, ThreadKey, WorkerId};
+use superagent_domain::{Outbound, OutboxId, Sent, ThreadKey, WorkerId};
 
 use crate::json::Json;
 use crate::{Mail, Result, Signal, Store, Tx};
@@ -69,7 +69,7 @@ impl Store {
         deadline: Duration,
         limit: usize,
     ) -> Result<Vec<Attempt>> {
-        let rows: Vec<(OutboxId, RouterId, String, Option<WorkerId>, Json<Outbound>, i32)> = sqlx::query_as(
+        let rows: Vec<(_, _, _, _, Json<Outbound>, _)> = sqlx::query_as(
             "update outbox set attempts = attempts + 1, due_at = now() + $3 where id in (
                  select id from outbox o
                  where state = 'pending' and due_at <= now() and not (select paused from installation)
@@ -141,9 +141,10 @@ impl Store {
         tx.commit().await
     }
 
-    /// Leaves a message for a later attempt: after this one's deadline, and after `delay`.
-    pub async fn postpone_send(&self, attempt: &Attempt, cause: &str, delay: Duration) -> Result<()> {
-        sqlx::query(
+    /// Leaves a message for a later attempt: after this one's deadline, and after `delay`. False if the
+    /// attempt was overtaken.
+    pub async fn postpone_send(&self, attempt: &Attempt, cause: &str, delay: Duration) -> Result<bool> {
+        let postponed = sqlx::query(
             "update outbox set outcome = $3, due_at = greatest(due_at, now() + $4)
              where id = $1 and attempts = $2 and state = 'pending'",
         )
@@ -153,7 +154,7 @@ impl Store {
         .bind(Duration::from_secs(delay.as_secs()))
         .execute(&self.pool)
         .await?;
-        Ok(())
+        Ok(postponed.rows_affected() == 1)
     }
 
     pub async fn is_pending(&self, id: &OutboxId) -> Result<bool> {

@@ -5,26 +5,41 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rand::distr::{Alphanumeric, SampleString};
+use sqlx::{ConnectOptions, Executor, PgConnection};
 use superagent_domain::ReplicaId;
 use superagent_domain::config::Secret;
 use tokio::sync::watch;
 
-use crate::{Result, Signal, Store};
+use crate::{Error, Result, SESSION_SETTINGS, Signal, Store};
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
-/// Longer than the pool waits for a connection, so that only a query left unanswered reaches it.
 const SILENCE: Duration = Duration::from_secs(5);
 
+/// Whether replica `$1` has beaten without a gap for as long as a lease lasts.
+macro_rules! is_steady {
+    () => {
+        "exists (select from replicas me where me.id = $1 and me.steady_since < now() - interval '3 seconds'
+                   and me.heartbeat_at > now() - interval '2 seconds')"
+    };
+}
+pub(crate) use is_steady;
+
 /// Whether replica `$1` may take what `$holder` has. A replica is dead after three seconds without a heartbeat,
-/// but only to one that has been steady for as long: after an outage of Postgres, all of them look dead.
+/// but only to one that is steady: after an outage of Postgres, all of them look dead.
 macro_rules! is_vacant {
     ($holder:literal) => {
         concat!(
-            "(", $holder, " is null or ", $holder, " = $1 or not exists (
-                 select from replicas holder where holder.id = ", $holder, "
-                   and (holder.heartbeat_at > now() - interval '3 seconds' or not exists (
-                       select from replicas me where me.id = $1 and me.steady_since < now() - interval '3 seconds'
-                         and me.heartbeat_at > now() - interval '2 seconds'))))"
+            "(",
+            $holder,
+            " is null or ",
+            $holder,
+            " = $1 or not exists (
+                 select from replicas holder where holder.id = ",
+            $holder,
+            "
+                   and (holder.heartbeat_at > now() - interval '3 seconds' or not ",
+            $crate::replicas::is_steady!(),
+            ")))"
         )
     };
 }
@@ -104,20 +119,14 @@ impl Replica {
         let mut signals = store.signals().listen();
         let (mut server, mut was_silent) = (None, false);
         loop {
-            match tokio::time::timeout(SILENCE, self.beat(store)).await {
-                Ok(Ok(beat))
-                    if was_silent && server.as_ref().is_some_and(|server| *server != beat.server) =>
-                {
+            match self.beat(store).await {
+                Ok(beat) if was_silent && server.as_ref().is_some_and(|server| *server != beat.server) => {
                     return;
                 }
-                Ok(Ok(beat)) => (server, was_silent) = (Some(beat.server), false),
-                failed => {
-                    was_silent |= failed.is_err();
-                    let cause = failed
-                        .ok()
-                        .and_then(Result::err)
-                        .map_or("no answer".into(), |error| error.to_string());
-                    tracing::warn!(cause, "missed a heartbeat");
+                Ok(beat) => (server, was_silent) = (Some(beat.server), false),
+                Err(error) => {
+                    was_silent |= matches!(error, Error::Silent);
+                    tracing::warn!(%error, "missed a heartbeat");
                     self.standing.send_modify(|standing| standing.leads = false);
                 }
             }
@@ -140,8 +149,12 @@ impl Store {
                  insert into replicas (id, address, secret) values ($1, $2, $3)
                  on conflict (id) do update set heartbeat_at = now(), steady_since =
                      case when replicas.heartbeat_at > now() - interval '2 seconds' then replicas.steady_since else now() end),
-             forgotten as (delete from replicas where id <> $1 and heartbeat_at < now() - interval '1 hour'),
-             elected as (update installation i set leader = $1 where leader is distinct from $1 and ",
+             forgotten as (delete from replicas where id <> $1 and heartbeat_at < now() - interval '1 hour' and ",
+            is_steady!(),
+            "),
+             -- A leader elected since this statement began has a heartbeat that it cannot see.
+             elected as (update installation i set leader = $1
+                 where leader is distinct from $1 and leader is not distinct from (select leader from installation) and ",
             is_vacant!("i.leader"),
             " returning leader),
              live as (select id, address, secret from replicas where id <> $1 and heartbeat_at > now() - interval '3 seconds')
@@ -152,7 +165,7 @@ impl Store {
         );
         let beat = sqlx::query_as(beat).bind(replica).bind(&itself.address).bind(itself.secret.expose());
         let (leads, paused, addresses, secrets, server): (_, _, Vec<String>, Vec<String>, _) =
-            beat.fetch_one(&self.heartbeat_pool).await?;
+            self.on_lifeline(async |sql| beat.fetch_one(sql).await).await?;
         let peers = addresses
             .into_iter()
             .zip(secrets)
@@ -162,8 +175,30 @@ impl Store {
 
     pub async fn retire(&self, replica: &ReplicaId) -> Result<()> {
         // On the heartbeat's connection, so that it comes after any beat that was cut short.
-        sqlx::query("delete from replicas where id = $1").bind(replica).execute(&self.heartbeat_pool).await?;
+        let retire = sqlx::query("delete from replicas where id = $1").bind(replica);
+        self.on_lifeline(async |sql| retire.execute(sql).await).await?;
         self.signals.send(Signal::Retired);
         Ok(())
+    }
+
+    /// A pool would wait for ever to test a connection whose server has vanished, so this one is kept by hand.
+    async fn on_lifeline<T>(
+        &self,
+        query: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>,
+    ) -> Result<T> {
+        let mut lifeline = self.lifeline.lock().await;
+        let asking = async {
+            let connection = match &mut *lifeline {
+                Some(connection) => connection,
+                closed => {
+                    let connection = closed.insert(self.pool.connect_options().connect().await?);
+                    connection.execute(SESSION_SETTINGS).await?;
+                    connection
+                }
+            };
+            Ok(query(connection).await?)
+        };
+        let answer = tokio::time::timeout(SILENCE, asking).await.unwrap_or(Err(Error::Silent));
+        answer.inspect_err(|_| *lifeline = None)
     }
 }

@@ -31,12 +31,15 @@ impl Store {
         tx.commit().await
     }
 
-    /// Ends the pause. Unless `forget_missing`, it refuses while Routers of the backup have not been applied
-    /// again, and returns them.
+    /// Ends the pause. Unless `forget_missing`, it refuses while Routers or applied Workers of the backup have not
+    /// been applied again, and returns them.
     pub async fn resume(&self, forget_missing: bool) -> Result<Vec<String>> {
         let mut tx = self.begin().await?;
         let missing =
-            "update routers set unclaimed = false where unclaimed returning namespace || '/' || name";
+            "with routers as (update routers set unclaimed = false where unclaimed returning namespace, name)
+             select 'Router ' || namespace || '/' || name from routers union all
+             select 'Worker ' || namespace || '/' || name from workers
+             where applied and object_uid is null and deleted_at is null";
         let missing: Vec<String> = sqlx::query_scalar(missing).fetch_all(&mut *tx.sql).await?;
         if !missing.is_empty() && !forget_missing {
             return Ok(missing);
@@ -58,8 +61,12 @@ impl Tx {
             update outbox set attempts = attempts + 1, due_at = now() where state = 'pending';
             -- Each may have run since, and its daemon may have forgotten the result.
             update jobs set incarnation = 'before a restore' where status is null;
-            -- Daemons have seen later fences, and calls that were logged may have been carried out.
-            update sessions set fence = fence + 1000000000, owner = null, stopped_seq = next_seq";
+            -- Each may have been used again since, so its work must be saved afresh.
+            update workspaces set volume = 'live' where volume <> 'kept';
+            -- Daemons have seen later fences, also from an earlier restore of this backup. Calls that were
+            -- logged may have been carried out.
+            update sessions set fence = greatest(fence + 1000000000, (extract(epoch from now()) * 1000000)::bigint),
+                owner = null, stopped_seq = next_seq";
         sqlx::raw_sql(statements).execute(&mut *self.sql).await?;
         sqlx::query(
             "with told as (

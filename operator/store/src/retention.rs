@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use superagent_domain::text::storable;
 use superagent_domain::{RouterId, WorkspaceId};
 
 use crate::{Result, Signal, Store};
@@ -72,8 +73,9 @@ const PURGES: [&str; 6] = [
     "delete from outbox where id in (
          select o.id from routers r join outbox o on o.router_id = r.id and o.created_at < now() - r.keep_transcripts
          where o.state <> 'pending' limit 1000)",
-    "update workspaces p set unpushed = null from routers r
-     where r.id = p.router_id and p.volume = 'gone' and p.unpushed is not null and p.volume_at < now() - r.keep_transcripts",
+    "update workspaces p set unpushed = null, unsaved = null from routers r
+     where r.id = p.router_id and p.volume = 'gone' and (unpushed is not null or unsaved is not null)
+       and p.volume_at < now() - r.keep_transcripts",
     "delete from spend where day < current_date - 400",
 ];
 
@@ -106,7 +108,7 @@ impl Store {
 
     /// False if the volume has moved on meanwhile, or its Worker has resumed and it may not be taken.
     pub async fn move_volume(&self, volume: &ExpiredVolume, to: VolumeState) -> Result<bool> {
-        let takes = matches!(to, VolumeState::Saving | VolumeState::Removing);
+        let takes = to != volume.state && matches!(to, VolumeState::Saving | VolumeState::Removing);
         let moved = sqlx::query(
             "with owner as (
                  update workers set changed = true
@@ -133,17 +135,17 @@ impl Store {
         if let Err(cause) = saved {
             tracing::warn!(%workspace, cause, "keeping an expired volume, since its work cannot be saved");
         }
-        let excuse = saved.err().map(|cause| format!("# Not saved, so the volume was kept: {cause}\n"));
         // A diff from an earlier volume of a resumed Worker stays, below the new one.
         sqlx::query(
-            "update workspaces set volume = $2, volume_at = now(), pod_uid = null, key_hash = null,
-                 unpushed = nullif($3 || case when unpushed like '# Not saved%' then '' else coalesce(unpushed, '') end, '')
+            "update workspaces set volume = $2, volume_at = now(), pod_uid = null, key_hash = null, unsaved = $4,
+                 unpushed = case when position($3 in unpushed) > 0 then unpushed else nullif($3 || coalesce(unpushed, ''), '') end
              where id = $1 and volume = 'saving'",
         )
         .bind(workspace)
         .bind(if saved.is_ok() { VolumeState::Saved } else { VolumeState::Kept })
-        .bind(excuse.as_ref().map_or(saved.unwrap_or_default(), String::as_bytes))
-        .execute(&self.pool)
+        .bind(saved.unwrap_or_default())
+        .bind(saved.err().map(storable))
+.execute(&self.pool)
         .await?;
         self.signals.send(Signal::Objects);
         Ok(())
@@ -152,8 +154,10 @@ impl Store {
     /// The saved diff of the latest Worker with this name or id that has one.
     pub async fn unpushed(&self, namespace: &str, worker: &str) -> Result<Option<Vec<u8>>> {
         let unpushed = sqlx::query_scalar(
-            "select p.unpushed from workspaces p join workers w on w.id = p.worker_id
-             where w.namespace = $1 and $2 in (w.name, w.id) and p.unpushed is not null order by w.created_at desc limit 1",
+            "select convert_to(coalesce('# Not saved, so the volume was kept: ' || unsaved || E'\n', ''), 'UTF8')
+                 || coalesce(unpushed, '')
+             from workspaces p join workers w on w.id = p.worker_id
+             where w.namespace = $1 and $2 in (w.name, w.id) and (unpushed is not null or unsaved is not null) order by w.created_at desc limit 1",
         );
         Ok(unpushed.bind(namespace).bind(worker).fetch_optional(&self.pool).await?)
     }

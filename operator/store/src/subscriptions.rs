@@ -4,7 +4,7 @@ use superagent_domain::authority::may_steer;
 use superagent_domain::routing::{Disposition, Origin};
 use superagent_domain::text::{storable, tail};
 use superagent_domain::{
-    Problem, Reason, Repository, SubscriptionId, ThreadId, ThreadKey, TriggerId, WorkerId,
+    Problem, Reason, ReplicaId, Repository, SubscriptionId, ThreadId, ThreadKey, TriggerId, WorkerId,
 };
 
 use crate::{Mail, Result, Signal, Store, Thread, Tx, Worker};
@@ -38,15 +38,19 @@ impl Store {
     }
 
     /// The namespaces and names of subscriptions that changed since the last call, or of `all` live ones too.
-    pub async fn changed_subscriptions(&self, all: bool) -> Result<Vec<(String, String)>> {
+    pub async fn changed_subscriptions(
+        &self,
+        replica: &ReplicaId,
+        all: bool,
+    ) -> Result<Vec<(String, String)>> {
         let changed = sqlx::query_as(
             "with seen as (
                  update subscriptions set changed = false
-                 where id in (select id from subscriptions where changed for no key update skip locked)
+                 where $2 = (select leader from installation) and id in (select id from subscriptions where changed for no key update skip locked)
                  returning namespace, name)
              select * from seen union select namespace, name from subscriptions where $1 and ended_at is null",
         );
-        Ok(changed.bind(all).fetch_all(&self.pool).await?)
+        Ok(changed.bind(all).bind(replica).fetch_all(&self.pool).await?)
     }
 
     pub async fn record_subscription_object(&self, id: &SubscriptionId, uid: &str) -> Result<()> {

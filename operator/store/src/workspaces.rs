@@ -42,6 +42,18 @@ impl Store {
         Ok(())
     }
 
+    /// Takes the pod away from a workspace. False if its Worker has found work since it was seen idle.
+    pub async fn release_idle_pod(&self, workspace: &WorkspaceId) -> Result<bool> {
+        let release = sqlx::query(
+            "update workspaces p set pod_uid = case when volume = 'saving' then pod_uid end,
+                 key_hash = case when volume = 'saving' then key_hash end
+             from workers w join sessions s on s.id = w.session_id
+             where p.id = $1 and w.id = p.worker_id and s.idle_since is not null
+               and not exists (select from jobs where workspace_id = $1 and status is null and not cancelled)",
+        );
+        Ok(release.bind(workspace).execute(&self.pool).await?.rows_affected() == 1)
+    }
+
     /// Gives a pod that has proved itself a new key. Only the key's hash is stored.
     pub async fn issue_key(&self, pod_uid: &str, key_hash: &[u8]) -> Result<()> {
         let issue = sqlx::query("update workspaces set key_hash = $2 where pod_uid = $1");

@@ -31,6 +31,8 @@ pub enum Fault {
         seconds: u64,
     },
     BadGateway,
+    /// The next POST hangs in transit, until another has overtaken it.
+    Overtaken,
 }
 
 /// Stops when dropped.
@@ -133,6 +135,10 @@ impl GitHub {
     /// Faults strike in the order given, once each.
     pub fn inject(&self, fault: Fault) {
         self.state.lock().faults.push_back(fault);
+    }
+
+    pub fn faults_left(&self) -> usize {
+        self.state.lock().faults.len()
     }
 
     /// Every API call so far, such as `GET /user`.

@@ -62,20 +62,32 @@ pub(super) async fn serve(
     request: Parts,
     body: Bytes,
 ) -> Response {
+    let posts = || state.lock().requests.iter().filter(|request| request.starts_with("POST")).count();
+    let fault = {
+        let mut state = state.lock();
+        state.requests.push(format!("{} /{path}", request.method));
+        state.faults.pop_front_if(|fault| {
+            request.method == "POST" || !matches!(fault, Fault::DropReply | Fault::Overtaken)
+        })
+    };
+    if fault == Some(Fault::Overtaken) {
+        let so_far = posts();
+        while posts() == so_far {
+            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+        }
+    }
     let mut state = state.lock();
-    state.requests.push(format!("{} /{path}", request.method));
-    let fault = state.faults.pop_front_if(|fault| *fault != Fault::DropReply || request.method == "POST");
     match fault {
         Some(Fault::RateLimit { seconds }) => {
             let message = json!({ "message": "You have exceeded a secondary rate limit." });
             return (StatusCode::FORBIDDEN, [(header::RETRY_AFTER, seconds)], Json(message)).into_response();
         }
         Some(Fault::BadGateway) => return StatusCode::BAD_GATEWAY.into_response(),
-        Some(Fault::DropReply) | None => {}
+        Some(Fault::DropReply | Fault::Overtaken) | None => {}
     }
     let answer = admit(&mut state, &request, &query, &body)
         .and_then(|call| route(&mut state, request.method.as_str(), &path, &call));
-    if fault.is_some() {
+    if fault == Some(Fault::DropReply) {
         // A body that fails makes the server cut the connection.
         let cut = futures_util::stream::iter([Err::<Bytes, _>(std::io::Error::other("dropped"))]);
         return Body::from_stream(cut).into_response();

@@ -6,10 +6,11 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use rand::RngExt;
 use rand::rngs::StdRng;
+use sqlx::ConnectOptions;
 use superagent_domain::config::{Proactivity, Secret};
 use superagent_domain::routing::{Disposition, Origin};
 use superagent_domain::{EventKind, Reason, ReplicaId};
-use superagent_store::{Error, Lease, Peer, Result, Worker};
+use superagent_store::{Error, Lease, Peer, Result, Store, Worker};
 
 use crate::seeds::{Seen, for_each_seed, pick};
 use crate::world::{World, event, retry, thread, verdict};
@@ -27,6 +28,8 @@ struct Replica {
     id: ReplicaId,
     frozen: bool,
     retired: bool,
+    /// A steady replica has seen it dead for an hour.
+    forgotten: bool,
     last_beat: i64,
     /// The start of its latest run of beats without a gap.
     steady_since: i64,
@@ -63,6 +66,26 @@ struct Case<'a> {
 #[tokio::test]
 async fn one_replica_drives_a_session_and_no_wake_up_is_lost() {
     histories(&[GAP, LEASE, 10_000, 600_000]).await;
+}
+
+#[tokio::test]
+async fn the_grace_holds_after_an_outage_of_hours() {
+    histories(&[GAP, 2 * 3_600_000]).await;
+}
+
+#[tokio::test]
+async fn of_replicas_that_start_together_one_leads() {
+    let world = World::new().await;
+    let other = Store::new(world.sql.connect_options().to_url_lossy().as_str()).unwrap();
+    let peer = Peer { address: String::new(), secret: Secret::new(String::new()) };
+    for _ in 0..100 {
+        world.reset().await;
+        let beats = join_all([&world.store, &other].map(async |store| {
+            let id = ReplicaId::generate();
+            retry(async || store.heartbeat(&id, &peer).await).await.unwrap()
+        }));
+        assert_eq!(beats.await.iter().filter(|beat| beat.standing.leads).count(), 1);
+    }
 }
 
 async fn histories(outages: &[i64]) {
@@ -153,8 +176,15 @@ impl<'a> Case<'a> {
 
     async fn join(&mut self) {
         let (id, now) = (ReplicaId::generate(), self.now);
-        let replica =
-            Replica { id, frozen: false, retired: false, last_beat: now, steady_since: now, leads: false };
+        let replica = Replica {
+            id,
+            frozen: false,
+            retired: false,
+            forgotten: false,
+            last_beat: now,
+            steady_since: now,
+            leads: false,
+        };
         self.replicas.push(replica);
         self.beat(self.replicas.len() - 1).await;
     }
@@ -164,10 +194,15 @@ impl<'a> Case<'a> {
         let peer = Peer { address: String::new(), secret: Secret::new(String::new()) };
         replica.leads =
             retry(async || store.heartbeat(&replica.id, &peer).await).await.unwrap().standing.leads;
+        let steady = self.now - replica.steady_since > LEASE && self.now - replica.last_beat < GAP;
+        replica.forgotten = false;
         if self.now - replica.last_beat >= GAP {
             replica.steady_since = self.now;
         }
         replica.last_beat = self.now;
+        for other in &mut self.replicas {
+            other.forgotten |= steady && self.now - other.last_beat > 3_600_000;
+        }
         let leaders = self.replicas.iter().filter(|replica| replica.leads && self.is_alive(replica)).count();
         assert!(leaders <= 1, "{leaders} live replicas lead");
     }
@@ -184,7 +219,7 @@ impl<'a> Case<'a> {
         }
         let (holder, _) = session.holder.as_ref().filter(|(holder, _)| *holder != claimant)?;
         let (holder, claimant) = (&self.replicas[*holder], &self.replicas[claimant]);
-        if holder.retired {
+        if holder.retired || holder.forgotten {
             None
         } else if self.is_alive(holder) {
             Some("kept alive")

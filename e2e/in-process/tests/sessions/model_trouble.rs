@@ -56,7 +56,9 @@ async fn an_exhausted_account_pauses_work_with_one_notice_and_resumes_by_itself(
     one.answer(broke());
     other.answer(broke());
     assert!(bed.held("ModelAccountExhausted").await.contains("add credit"));
-    bed.model.worker().await.answer(broke());
+    let (one, other) = (bed.model.worker().await, bed.model.worker().await);
+    one.answer(broke());
+    other.answer(broke());
     for _ in 0..2 {
         bed.model.worker().await.rest("Back at work.");
     }

@@ -111,3 +111,15 @@ async fn a_pull_request_that_cannot_open_and_a_forbidden_push_are_told() {
     assert!(bed.store().router_health(&bed.router).await.unwrap().send_failure.is_some());
     assert_eq!(bed.github.read_file(REPOSITORY, "main", "README.md").unwrap(), "A shop.\n");
 }
+
+#[tokio::test]
+async fn a_duplicate_from_a_sender_that_was_overtaken_is_deleted() {
+    let bed = Bed::start().await;
+    let (number, _, prompt) = bed.dispatched().await;
+    bed.github.inject(Fault::Overtaken);
+    prompt.report("done", "Once.");
+    until("the first attempt hangs", async || (bed.github.faults_left() == 0).then_some(())).await;
+    sqlx::query("update outbox set due_at = now()").execute(&bed.sql).await.unwrap();
+    let repaired = || bed.github.requests().iter().any(|request| request.starts_with("DELETE"));
+    until("one copy is left", async || (repaired() && bed.said(number).len() == 1).then_some(())).await;
+}

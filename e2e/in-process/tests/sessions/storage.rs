@@ -49,9 +49,9 @@ async fn a_replica_works_on_and_restarts_after_a_newer_one_has_added_columns() {
         tables.iter().map(|table| format!("alter table {table} add column added_later text;")).collect();
     let migrate = async || match bed.store().migrate_with(next_release(widen.clone())).await {
         Err(error) if error.is_passing() => None,
-        migrated => Some(migrated.unwrap()),
+        migrated => Some(migrated),
     };
-    superagent_in_process::until("the migration has run", migrate).await;
+    superagent_in_process::until("the migration has run", migrate).await.unwrap();
     whole_story(&bed).await;
     bed.crash().await;
     assert!(!bed.operator.replica.standing().paused, "a restart is no restore");

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -17,18 +16,24 @@ use crate::{NAMESPACE, REPOSITORY, World};
 /// With no more faults, all must come to rest within this. What has not is reported, not waited for.
 const RECOVERY: Duration = Duration::from_secs(240);
 
+/// A duplicate would come from the attempt after an unsure one, which waits 30 seconds.
+const LATE_DUPLICATES: Duration = Duration::from_secs(35);
+
 pub struct Observed {
     /// The agent's comments on each issue, oldest first.
     comments: BTreeMap<u64, Vec<String>>,
     pull_request_branches: Vec<String>,
+    pull_request_posts: usize,
     /// Duplicates that the operator deleted again.
     repaired: usize,
     ledger: Vec<String>,
     seen_to_run: BTreeSet<String>,
-    unknown_outcomes: u64,
+    unknown_outcomes: BTreeSet<String>,
     phases: BTreeMap<String, String>,
     pods: Vec<String>,
     rejected_requests: Vec<String>,
+    /// Faults of the forge or the model that no request met.
+    unmet_faults: usize,
 }
 
 impl fmt::Display for Observed {
@@ -44,7 +49,7 @@ impl fmt::Display for Observed {
             f,
             "{} commands ran, and {} outcomes were unknown; ",
             self.ledger.len(),
-            self.unknown_outcomes
+            self.unknown_outcomes.len()
         )?;
         write!(f, "{} Workers, and {} pods left", self.phases.len(), self.pods.len())
     }
@@ -53,9 +58,14 @@ impl fmt::Display for Observed {
 /// Waits until nothing is owed and nothing is left running, or until it is too late.
 pub async fn observe(world: &World, sent: &Sent) -> Observed {
     let started = Instant::now();
+    let (mut requests, mut quiet_since) = (0, started);
     loop {
         let observed = look(world, sent).await;
-        if unfinished(sent, &observed).is_empty() || started.elapsed() > RECOVERY {
+        if world.github.requests().len() > requests {
+            (requests, quiet_since) = (world.github.requests().len(), Instant::now());
+        }
+        let at_rest = unfinished(sent, &observed).is_empty() && quiet_since.elapsed() > LATE_DUPLICATES;
+        if at_rest || started.elapsed() > RECOVERY {
             return observed;
         }
         tokio::time::sleep(Duration::from_secs(2)).await;
@@ -77,6 +87,7 @@ async fn look(world: &World, sent: &Sent) -> Observed {
         let comments = world.github.comments(REPOSITORY, number).unwrap().into_iter();
         comments.filter(|comment| comment.author == "agent").map(|comment| comment.body).collect()
     };
+    let unknown_outcomes = world.script.unknown_outcomes.lock().clone();
     let seen_to_run = world.script.seen_to_run.lock().clone();
     Observed {
         phases: list("workers").await,
@@ -90,15 +101,33 @@ async fn look(world: &World, sent: &Sent) -> Observed {
             .into_iter()
             .map(|pull| pull.branch)
             .collect(),
+        pull_request_posts: world
+            .github
+            .requests()
+            .iter()
+            .filter(|request| request.starts_with("POST") && request.ends_with("/pulls"))
+            .count(),
         repaired: world.github.requests().iter().filter(|request| request.starts_with("DELETE")).count(),
-        unknown_outcomes: world.script.unknown_outcomes.load(Ordering::Relaxed),
+        unknown_outcomes,
         rejected_requests: world.model.rejections(),
+        unmet_faults: world.github.faults_left() + world.script.mishaps.lock().len(),
         seen_to_run,
     }
 }
 
-pub fn judge(sent: &Sent, observed: &Observed) -> Vec<String> {
-    [unfinished(sent, observed), wrong(sent, observed)].concat()
+/// `pods_lost` counts the faults that took a Worker's pod, which alone may cost a command's outcome.
+pub fn judge(sent: &Sent, observed: &Observed, pods_lost: usize) -> Vec<String> {
+    let mut found = [unfinished(sent, observed), wrong(sent, observed)].concat();
+    if observed.unknown_outcomes.len() > pods_lost {
+        found.push(format!(
+            "Workers lost outcomes {} times, but only {pods_lost} pods",
+            observed.unknown_outcomes.len()
+        ));
+    }
+    if observed.unmet_faults > 0 {
+        found.push(format!("{} faults met no request", observed.unmet_faults));
+    }
+    found
 }
 
 /// What more time could still put right.
@@ -144,9 +173,13 @@ fn wrong(sent: &Sent, observed: &Observed) -> Vec<String> {
         |prefix| observed.comments.values().flatten().flat_map(|body| ids(body, prefix)).collect();
     once("duplicate comment", in_comments("say_"));
     once("event answered twice", in_comments("ev_"));
-    once("duplicate pull request", observed.pull_request_branches.clone());
+    // A forge refuses a second pull request from a branch, so a repeat shows as an attempt that was refused.
+    let repeats = observed.pull_request_posts.saturating_sub(observed.pull_request_branches.len());
     once("command run twice", observed.ledger.clone());
 
+    if repeats > 0 {
+        found.push(format!("duplicate pull request: {repeats} were posted again"));
+    }
     let ledger: BTreeSet<String> = observed.ledger.iter().cloned().collect();
     found.extend(
         observed

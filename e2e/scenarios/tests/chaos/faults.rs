@@ -18,6 +18,8 @@ use crate::{NAMESPACE, World};
 
 /// Longer than a lease, and than Postgres lets a frozen transaction hold its locks.
 const FREEZE: Duration = Duration::from_secs(6);
+/// Longer than an attempt to send, too.
+const LONG_FREEZE: Duration = Duration::from_secs(33);
 const API_OUTAGE: Duration = Duration::from_secs(5);
 /// The next fault often strikes while the system is still recovering from this one.
 const PAUSE: Duration = Duration::from_millis(1500);
@@ -108,8 +110,9 @@ async fn strike(world: &World, kind: Fault, random: &mut StdRng) -> Result<()> {
         }
         Fault::FreezeReplica => {
             let pod = one_of(system::replicas().await?)?;
+            let round = world.faults_done.load(Ordering::Relaxed) / ALL.len();
             fault(&["signal", "STOP", &pod.uid]).await?;
-            sleep(FREEZE).await;
+            sleep(if round % 3 == 2 { LONG_FREEZE } else { FREEZE }).await;
             fault(&["signal", "CONT", &pod.uid]).await?;
         }
         Fault::DeleteReplicaPod => drop(

@@ -17,6 +17,7 @@ use superagent_scenarios::{
 use superagent_test_forges::{Access, GitHub};
 use superagent_test_models::ModelServer;
 
+use crate::faults::Fault;
 use crate::model::Script;
 
 const NAMESPACE: &str = "chaos";
@@ -86,7 +87,9 @@ async fn nothing_is_lost_repeated_or_left_behind() {
     let (world, started) = (set_up().await, Instant::now());
     let (sent, inflicted) = tokio::join!(workload::send(&world), faults::inflict(&world));
     let observed = checker::observe(&world, &sent).await;
-    let violations = checker::judge(&sent, &observed);
+    let pods_lost =
+        [Fault::DeleteWorkerPod, Fault::OutOfMemory].iter().filter_map(|fault| inflicted.get(fault)).sum();
+    let violations = checker::judge(&sent, &observed, pods_lost);
 
     println!("seed {}: {:?}", world.seed, started.elapsed());
     println!("faults: {} {inflicted:?}", world.faults_done.load(Ordering::Relaxed));

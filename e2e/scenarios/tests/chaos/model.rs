@@ -21,7 +21,8 @@ pub struct Script {
     pub mishaps: Mutex<VecDeque<Answer>>,
     /// Commands whose output a Worker was shown.
     pub seen_to_run: Mutex<BTreeSet<String>>,
-    pub unknown_outcomes: AtomicU64,
+    /// Each time that a Worker was told so, as its id and turn. A request may be made more than once.
+    pub unknown_outcomes: Mutex<BTreeSet<String>>,
 }
 
 impl Script {
@@ -46,7 +47,13 @@ impl Script {
     fn work(&self, request: &Request) -> Answer {
         let (news, transcript) = (request.news(), request.transcript());
         self.seen_to_run.lock().extend(ids(&news, "ran_").iter().map(|id| id.replace("ran_", "cmd_")));
-        self.unknown_outcomes.fetch_add(news.matches("outcome unknown").count() as u64, Ordering::Relaxed);
+        if news.contains("outcome unknown") {
+            self.unknown_outcomes.lock().insert(format!(
+                "{} {}",
+                ids(&transcript, "wrk_")[0],
+                request.turn()
+            ));
+        }
         let serial = self.serial.fetch_add(1, Ordering::Relaxed);
         let history = History::of(request);
         let pending: Vec<String> =

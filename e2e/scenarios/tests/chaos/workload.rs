@@ -87,7 +87,8 @@ pub async fn send(world: &World) -> Sent {
         }
         thread
     };
-    let threads = stream::iter(0..world.events.div_ceil(EVENTS_IN_A_THREAD))
+    // One more thread, whose events come after the last fault, so that every fault meets a request.
+    let threads = stream::iter(0..=world.events.div_ceil(EVENTS_IN_A_THREAD))
         .map(converse)
         .buffer_unordered(THREADS_AT_ONCE)
         .collect()

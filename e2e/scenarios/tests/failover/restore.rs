@@ -27,7 +27,8 @@ async fn backed_up(name: &str, folder: &std::path::Path) -> (Team, u64) {
     // While the Router is suspended the comment waits in the outbox, and is still pending in the backup.
     team.apply_router(|spec| spec["suspend"] = json!(true)).await;
     team.condition("router/shop", "Ready", "Suspended").await;
-    let pending = "select count(*) from outbox where state = 'pending'";
+    let pending =
+        &format!("select count(*) from outbox where state = 'pending' and lane like '{}%'", team.repository);
     prompt.report("waiting", "Remembered.");
     until("the comment is queued", async || (system::psql(pending).await.ok()? == "1").then_some(())).await;
     follow("Backup", folder).await;

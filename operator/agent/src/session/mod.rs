@@ -13,7 +13,7 @@ use superagent_model::Message;
 use superagent_store::{Gate, Lease, Result, Store, Tx};
 
 use self::context::{Context, Entry};
-use self::model::Asked;
+use self::model::{Asked, Setback};
 pub(crate) use self::turn::{STILL_RUNNING, TurnState};
 use crate::Agent;
 use crate::role::{Flow, Next, Role};
@@ -107,10 +107,8 @@ impl<'a> Session<'a> {
                 Ok(Flow::Go)
             }
             Asked::Paused => Ok(Flow::Go),
-            Asked::Later(problem, delay) => {
-                if problem.reason == Reason::ModelAccountExhausted
-                    && let Some(thread) = role.waiting_thread(self).await?
-                {
+            Asked::Later(Setback { problem, delay, out_of_credit }) => {
+                if out_of_credit && let Some(thread) = role.waiting_thread(self).await? {
                     self.store.announce(&self.lease, &thread, EXHAUSTED_NOTICE).await?;
                 }
                 let failures = self.lease.failures.saturating_add(1);

@@ -22,23 +22,45 @@ pub(super) enum Asked {
     Turn(Turn),
     /// The Worker was suspended during the call.
     Paused,
-    Later(Problem, Duration),
+    Later(Setback),
     /// The model works, but will not take this conversation.
     ContextRefused(String),
+}
+
+pub(super) struct Setback {
+    pub problem: Problem,
+    pub delay: Duration,
+    /// A call has just found that no model has credit. A remembered outage may be over, and is no such news.
+    pub out_of_credit: bool,
+}
+
+impl Setback {
+    fn remembered((problem, delay): (Problem, Duration)) -> Self {
+        Self { problem, delay, out_of_credit: false }
+    }
+
+    fn and_fallback(self, fallback: Self) -> Self {
+        let both = format!("{}; and the fallback, {}", self.problem.message, fallback.problem.message);
+        Self {
+            out_of_credit: self.problem.reason == Reason::ModelAccountExhausted && fallback.out_of_credit,
+            problem: self.problem.reason.because(both),
+            delay: self.delay.min(fallback.delay),
+        }
+    }
 }
 
 impl Session<'_> {
     pub(super) async fn ask<R: Role>(&mut self, model: &Model, fallback: Option<&Model>) -> Result<Asked> {
         let shortest_rest = if fallback.is_some() { STAY_ON_FALLBACK } else { Duration::ZERO };
         match (self.ask_one::<R>(model, shortest_rest).await?, fallback) {
-            (Asked::Later(problem, delay), Some(fallback))
-                if matches!(problem.reason, Reason::ModelUnavailable | Reason::ModelAccountExhausted) =>
+            (Asked::Later(first), Some(fallback))
+                if matches!(
+                    first.problem.reason,
+                    Reason::ModelUnavailable | Reason::ModelAccountExhausted
+                ) =>
             {
                 Ok(match self.ask_one::<R>(fallback, Duration::ZERO).await? {
-                    Asked::Later(second, soon) => {
-                        let both = format!("{}; and the fallback, {}", problem.message, second.message);
-                        Asked::Later(problem.reason.because(both), delay.min(soon))
-                    }
+                    Asked::Later(second) => Asked::Later(first.and_fallback(second)),
                     asked => asked,
                 })
             }
@@ -48,8 +70,9 @@ impl Session<'_> {
 
     /// A model that is unavailable is left alone, by every session here, for `shortest_rest` at least.
     async fn ask_one<R: Role>(&mut self, model: &Model, shortest_rest: Duration) -> Result<Asked> {
-        if let Some((problem, left)) = self.agent.outages.current(model) {
-            return Ok(Asked::Later(problem, left));
+        let outage = || self.agent.outages.current(model).map(Setback::remembered);
+        if let Some(setback) = outage() {
+            return Ok(Asked::Later(setback));
         }
         if self.context.is_encoded_for_another(model) {
             self.reload().await?;
@@ -64,7 +87,11 @@ impl Session<'_> {
                     tokio::time::sleep(LINE_POLL).await;
                 }
             }
-            Ok::<_, Error>(complete::<R>(conversation, model, http).await)
+            // Those ahead in the line may have been told to hold off.
+            Ok::<_, Error>(match outage() {
+                Some(setback) => Err(setback),
+                None => Ok(complete::<R>(conversation, model, http).await),
+            })
         };
         // Dropping the call cancels it. An outage of Postgres is no reason to.
         let halted = async {
@@ -78,7 +105,10 @@ impl Session<'_> {
             }
         };
         let (answer, settings_work) = tokio::select! {
-            answered = calling => answered?,
+            answered = calling => match answered? {
+                Ok(answered) => answered,
+                Err(setback) => return Ok(Asked::Later(setback)),
+            },
             gate = halted => {
                 self.gate = gate?;
                 return Ok(Asked::Paused);
@@ -120,7 +150,7 @@ impl Session<'_> {
         let problem = reason.because(format!("model {}: {error}{fix}", model.name));
         tracing::warn!(session = %self.lease.session, %problem, "a model call failed");
         self.agent.outages.record(model, &problem, rest);
-        Ok(Asked::Later(problem, delay))
+        Ok(Asked::Later(Setback { problem, delay, out_of_credit: reason == Reason::ModelAccountExhausted }))
     }
 }
 

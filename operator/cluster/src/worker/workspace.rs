@@ -39,7 +39,7 @@ impl Cluster {
         });
         let idle_after = config.map_or(Duration::ZERO, |config| config.workers.idle_after);
         let time_left = row.idle_for.filter(|_| !row.has_jobs).map(|idle| idle_after.saturating_sub(idle));
-        let needed = time_left != Some(Duration::ZERO);
+        let expired = time_left == Some(Duration::ZERO);
 
         let Some(pod) = pod else {
             // An idle Worker keeps a pod that it has, and gets no new one.
@@ -54,8 +54,9 @@ impl Cluster {
             });
         };
 
+        let released = expired && !self.is_paused() && self.store.release_idle_pod(&row.workspace).await?;
         // A node may refuse every pod, so an ended one is not replaced at once.
-        let mut discard = !needed || (pod::has_ended(&pod) && pod::age(&pod) >= SHORTEST_LIFE);
+        let mut discard = released || (pod::has_ended(&pod) && pod::age(&pod) >= SHORTEST_LIFE);
         if let Some(config) =
             config.filter(|_| !discard && pod::is_pending(&pod) && pod::age(&pod) >= RETRY_REFUSED)
         {
@@ -90,7 +91,7 @@ impl Cluster {
         Ok(Workspace {
             has_pod: !going,
             problem: problem.filter(|_| time_left.is_none()),
-            again: time_left.filter(|_| needed).or(unsettled),
+            again: time_left.filter(|_| !expired).or(unsettled),
         })
     }
 

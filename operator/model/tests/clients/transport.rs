@@ -115,7 +115,7 @@ async fn a_connection_that_closes_as_it_is_reused_is_replaced_once() {
 
 #[tokio::test]
 async fn a_stall_fails_unless_the_turn_is_already_whole() {
-    let stalled = Err("the model sent nothing for 10 minutes".to_owned());
+    let stalled = Err("the model sent nothing for 600 s, its stallTimeout".to_owned());
     for (response, expected) in [
         (String::new(), stalled.clone()),
         (format!("{UNENDING}: keep-alive\n\n"), stalled),

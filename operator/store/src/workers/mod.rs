@@ -9,7 +9,7 @@ use sqlx::{FromRow, Row};
 use superagent_domain::authority::Grant;
 use superagent_domain::limits::TITLE_CHARS;
 use superagent_domain::text::{line, storable, tail};
-use superagent_domain::{Phase, Problem, RouterId, SessionId, ThreadId, WorkerId, WorkspaceId};
+use superagent_domain::{Phase, Problem, ReplicaId, RouterId, SessionId, ThreadId, WorkerId, WorkspaceId};
 
 use crate::{Result, Signal, Store, Tx, json};
 
@@ -139,16 +139,17 @@ impl Store {
         Ok(live.bind(router).bind(limit).fetch_all(&self.pool).await?)
     }
 
-    /// The namespaces and names of Workers that changed since the last call, or of `all` of them.
-    pub async fn changed_workers(&self, all: bool) -> Result<Vec<(String, String)>> {
+    /// The namespaces and names of Workers that changed since the last call, or of `all` of them. Only the
+    /// leader is told, since one that was deposed would hide them from its successor.
+    pub async fn changed_workers(&self, replica: &ReplicaId, all: bool) -> Result<Vec<(String, String)>> {
         let changed = sqlx::query_as(
             "with seen as (
                  update workers set changed = false
-                 where id in (select id from workers where changed for no key update skip locked)
+                 where $2 = (select leader from installation) and id in (select id from workers where changed for no key update skip locked)
                  returning namespace, name)
              select * from seen union select namespace, name from workers where $1 and deleted_at is null",
         );
-        Ok(changed.bind(all).fetch_all(&self.pool).await?)
+        Ok(changed.bind(all).bind(replica).fetch_all(&self.pool).await?)
     }
 
     pub async fn record_worker_object(&self, id: &WorkerId, uid: &str) -> Result<()> {
