@@ -8,7 +8,7 @@ use superagent_test_forges::{Access, Account, Gitea, until};
 use superagent_test_models::Puppet;
 use tokio::sync::RwLock;
 
-use crate::{NODE, SYSTEM, apply, create_namespace, kubectl, object, operator_url, secret};
+use crate::{NODE, SYSTEM, apply, create_namespace, kubectl, object, operator_url, secret, system};
 
 pub const WEBHOOK_SECRET: &str = "webhook-secret";
 pub const MODEL_KEY: &str = "model-key";
@@ -52,6 +52,8 @@ impl Team {
     }
 
     async fn new(name: &str, turn: Box<dyn Any>) -> Self {
+        until("both replicas are ready", async || (system::replicas().await.ok()?.len() == 2).then_some(()))
+            .await;
         let namespace = format!("{name}-{:04x}", rand::random::<u16>());
         let (gitea, repository) = (&*GITEA, format!("{namespace}/shop"));
         create_namespace(&namespace).await.unwrap();

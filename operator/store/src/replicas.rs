@@ -9,8 +9,9 @@ use sqlx::{ConnectOptions, Executor, PgConnection};
 use superagent_domain::ReplicaId;
 use superagent_domain::config::Secret;
 use tokio::sync::watch;
+use tokio::time::timeout;
 
-use crate::{Error, Result, SESSION_SETTINGS, Signal, Store};
+use crate::{ACQUIRE_TIMEOUT, Error, Result, SESSION_SETTINGS, Signal, Store};
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
 const SILENCE: Duration = Duration::from_secs(5);
@@ -187,18 +188,20 @@ impl Store {
         query: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>,
     ) -> Result<T> {
         let mut lifeline = self.lifeline.lock().await;
-        let asking = async {
-            let connection = match &mut *lifeline {
-                Some(connection) => connection,
-                closed => {
-                    let connection = closed.insert(self.pool.connect_options().connect().await?);
-                    connection.execute(SESSION_SETTINGS).await?;
-                    connection
-                }
-            };
-            Ok(query(connection).await?)
+        let connection = match &mut *lifeline {
+            Some(connection) => connection,
+            closed => {
+                let connecting = async {
+                    let mut connection = self.pool.connect_options().connect().await?;
+                    connection.execute(SESSION_SETTINGS).await.map(|_| connection)
+                };
+                // Not finding the server leaves no query waiting, so it is not silence.
+                let unreachable = |_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
+                closed.insert(timeout(ACQUIRE_TIMEOUT, connecting).await.map_err(unreachable)??)
+            }
         };
-        let answer = tokio::time::timeout(SILENCE, asking).await.unwrap_or(Err(Error::Silent));
+        let answer =
+            timeout(SILENCE, query(connection)).await.map_or(Err(Error::Silent), |answer| Ok(answer?));
         answer.inspect_err(|_| *lifeline = None)
     }
 }
