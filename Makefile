@@ -5,11 +5,13 @@ IMAGE ?= superagent
 TAG ?= $(shell sed -n 's/^appVersion: "\(.*\)"/\1/p' charts/superagent/Chart.yaml)
 BUILDER ?= $(firstword $(foreach name,docker podman buildah,$(shell command -v $(name))))
 BUILD_FLAGS ?=
+# For `make install`.
+PREFIX ?= $(or $(CARGO_HOME),$(HOME)/.cargo)
 
 export SUPERAGENT_TOOLS ?= /opt/superagent-tools
 BINARIES = $(or $(CARGO_TARGET_DIR),target)/$(shell rustc --print host-tuple)/debug
 
-.PHONY: test e2e chaos test-model lint bench demo down images crds setup
+.PHONY: test e2e chaos test-model lint bench install demo down images crds setup
 .NOTPARALLEL:
 
 test: setup
@@ -31,6 +33,12 @@ lint: setup
 bench: setup
 	cargo build --release --workspace --bins --locked
 	e2e/postgres run cargo bench --workspace --bench step --locked
+
+# kubectl finds a plugin by its name.
+install:
+	cargo install --locked --path operator --bin superagent --root "$(PREFIX)"
+	cargo install --locked --path daemon --root "$(PREFIX)"
+	ln -sf superagent "$(PREFIX)/bin/kubectl-superagent"
 
 demo:
 	e2e/demo

@@ -40,9 +40,19 @@ service:
   type: ClusterIP
   annotations: {}
 
-# Exposes /hooks and nothing else.
+# Who may reach the operator with the command line. What each may then do is up to RBAC in their team's namespace.
+commandLine:
+  subjects:
+    - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:authenticated"}
+
+# Where machines outside the cluster reach the operator, if not at the Ingress's host.
+publicURL: ""
+
+# Exposes /hooks.
 ingress:
   enabled: false
+  # Also expose /daemon and /git, for Executors.
+  executors: false
   className: ""
   host: ""
   tlsSecretName: ""

@@ -15,7 +15,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomR
 use kube::{CustomResourceExt, ResourceExt};
 
 pub use common::{Conditions, NameRef, SecretKeyRef, Span};
-pub use executor::{Executor, ExecutorSpec, ExecutorStatus};
+pub use executor::{Executor, ExecutorAllow, ExecutorSpec, ExecutorStatus};
 pub use router::{Budget, Model, Models, Proactivity, Protocol, Resources, Retention, Storage, Workers};
 pub use router::{Router, RouterSpec, RouterStatus};
 pub use source::{Allow, Connection, ForgeSource, Source, SourceStatus};

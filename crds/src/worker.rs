@@ -23,14 +23,17 @@ use crate::{Conditions, NameRef};
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp"),
     printcolumn(name = "Ready", type_ = "string", priority = 1, json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
     printcolumn(name = "Router", type_ = "string", priority = 1, json_path = ".spec.routerRef.name"),
-    printcolumn(name = "Pod", type_ = "string", priority = 1, json_path = ".status.pod")
+    printcolumn(name = "Pod", type_ = "string", priority = 1, json_path = ".status.pod"),
+    printcolumn(name = "Executor", type_ = "string", priority = 1, json_path = ".spec.executorRef.name")
 )]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "self.routerRef.name == oldSelf.routerRef.name && self.task == oldSelf.task \
              && has(self.repository) == has(oldSelf.repository) \
-             && (!has(self.repository) || self.repository == oldSelf.repository)",
-    "message": "routerRef, task and repository cannot change; apply a new Worker",
+             && (!has(self.repository) || self.repository == oldSelf.repository) \
+             && has(self.executorRef) == has(oldSelf.executorRef) \
+             && (!has(self.executorRef) || self.executorRef.name == oldSelf.executorRef.name)",
+    "message": "routerRef, task, repository and executorRef cannot change; apply a new Worker",
 }]))]
 pub struct WorkerSpec {
     /// The Router whose models, sources and budget the Worker uses.
@@ -43,6 +46,9 @@ pub struct WorkerSpec {
     #[schemars(length(min = 3, max = 512))]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repository: Option<String>,
+    /// The Executor to work on, in place of a pod. Its owner must approve, unless it is shared with everyone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub executor_ref: Option<NameRef>,
     /// Holds the Worker before its next model call. Running commands go on, and messages wait.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspend: Option<bool>,

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use tokio::sync::mpsc;
@@ -12,6 +13,7 @@ use crate::files::Files;
 use crate::ledger::{Admission, Ledger};
 use crate::log::Log;
 use crate::protocol::{CONCURRENT_COMMANDS, FromDaemon, Operation, Outcome, ToDaemon};
+use crate::tenant::Hands;
 use crate::workspace::Workspace;
 
 pub(crate) struct Finished {
@@ -23,6 +25,7 @@ pub(crate) type Reporter = mpsc::UnboundedSender<Finished>;
 
 pub(crate) struct Engine {
     workspace: Workspace,
+    key_file: Option<PathBuf>,
     log: Log,
     env: Vec<(String, String)>,
     ledger: Ledger,
@@ -36,11 +39,12 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    pub fn new(workspace: Workspace, log: Log) -> io::Result<Self> {
+    pub fn new(workspace: Workspace, key_file: Option<PathBuf>, log: Log) -> io::Result<Self> {
         let (reporter, reports) = mpsc::unbounded_channel();
         Ok(Self {
             files: Files::start(workspace.clone(), log.clone(), reporter.clone())?,
             workspace,
+            key_file,
             log,
             env: Vec::new(),
             ledger: Ledger::default(),
@@ -51,53 +55,16 @@ impl Engine {
         })
     }
 
-    /// Acts on a message without waiting for anything, and returns what to answer at once.
-    pub fn handle(&mut self, message: ToDaemon) -> Vec<FromDaemon> {
-        let answer = |id, outcome: Option<Outcome>| {
-            Vec::from_iter(outcome.map(|outcome| FromDaemon::Finished { id, outcome }))
-        };
-        match message {
-            ToDaemon::Welcome { env, .. } => {
-                self.env = env;
-                self.uncommitted()
-            }
-            ToDaemon::Start { id, fence, operation } => {
-                let outcome = self.start(&id, fence, operation);
-                answer(id, outcome)
-            }
-            ToDaemon::Cancel { id } => {
-                if let Some(command) = self.commands.get(&id) {
-                    command.cancel();
-                }
-                let outcome = self.ledger.cancel(&id);
-                answer(id, outcome)
-            }
-            ToDaemon::Peek { id } => {
-                let output = self.commands.get(&id).map(command::Handle::printed).unwrap_or_default();
-                vec![FromDaemon::Printed { id, output }]
-            }
-            ToDaemon::Committed { id } => {
-                self.ledger.commit(&id);
-                Vec::new()
-            }
+    /// Gives the variable that tells commands where the key is.
+    fn keep(&self, key: &str) -> Option<(String, String)> {
+        let path = self.key_file.as_ref()?;
+        // Git may be reading it just now.
+        let is_new = std::fs::read(path).ok().is_none_or(|kept| kept != key.as_bytes());
+        if is_new && let Err(error) = std::fs::write(path, key) {
+            self.log
+                .line("daemon", format_args!("git will not work: cannot write {}: {error}", path.display()));
         }
-    }
-
-    /// Waits for an operation to end. Safe to cancel.
-    pub async fn next_result(&mut self) -> FromDaemon {
-        loop {
-            tokio::select! {
-                Some(Finished { id, outcome }) = self.reports.recv() => {
-                    self.ledger.finish(&id, outcome.clone());
-                    return FromDaemon::Finished { id, outcome };
-                }
-                Some(supervisor) = self.supervisors.join_next() => {
-                    if let Ok(id) = supervisor {
-                        self.commands.remove(&id);
-                    }
-                }
-            }
-        }
+        Some(("SUPERAGENT_KEY_FILE".into(), path.to_string_lossy().into_owned()))
     }
 
     fn uncommitted(&mut self) -> Vec<FromDaemon> {
@@ -151,5 +118,54 @@ impl Engine {
             id
         });
         Ok(())
+    }
+}
+
+impl Hands for Engine {
+    fn handle(&mut self, message: ToDaemon) -> Vec<FromDaemon> {
+        let answer = |id, outcome: Option<Outcome>| {
+            Vec::from_iter(outcome.map(|outcome| FromDaemon::Finished { id, outcome }))
+        };
+        match message {
+            ToDaemon::Welcome { key, env } => {
+                self.env = env.into_iter().chain(self.keep(&key)).collect();
+                self.uncommitted()
+            }
+            ToDaemon::Start { id, fence, operation } => {
+                let outcome = self.start(&id, fence, operation);
+                answer(id, outcome)
+            }
+            ToDaemon::Cancel { id } => {
+                if let Some(command) = self.commands.get(&id) {
+                    command.cancel();
+                }
+                let outcome = self.ledger.cancel(&id);
+                answer(id, outcome)
+            }
+            ToDaemon::Peek { id } => {
+                let output = self.commands.get(&id).map(command::Handle::printed).unwrap_or_default();
+                vec![FromDaemon::Printed { id, output }]
+            }
+            ToDaemon::Committed { id } => {
+                self.ledger.commit(&id);
+                Vec::new()
+            }
+        }
+    }
+
+    async fn next_result(&mut self) -> FromDaemon {
+        loop {
+            tokio::select! {
+                Some(Finished { id, outcome }) = self.reports.recv() => {
+                    self.ledger.finish(&id, outcome.clone());
+                    return FromDaemon::Finished { id, outcome };
+                }
+                Some(supervisor) = self.supervisors.join_next() => {
+                    if let Ok(id) = supervisor {
+                        self.commands.remove(&id);
+                    }
+                }
+            }
+        }
     }
 }

@@ -1,41 +1,43 @@
-//! The duties of a container's first process: end on SIGTERM, and reap orphans.
+//! The duties of a first process, in a container or a sandbox: end on SIGTERM, and reap orphans.
 //!
 //! Linux hands orphans to the main thread, while a command stays the child of the thread that started it.
 //! So the daemon gets a thread of its own, and the main thread reaps only its own children. It can then
 //! never take a command's exit status.
 
-use std::error::Error;
 use std::sync::mpsc;
 use std::thread;
 
-use rustix::process::{WaitOptions, getpid, wait};
-use superagent_daemon::Options;
+use anyhow::{Result, anyhow};
+use rustix::process::{WaitOptions, wait};
 use tokio::signal::unix::{SignalKind, signal};
-
-type Failure = Box<dyn Error + Send + Sync>;
 
 /// Linux's `__WNOTHREAD`.
 const THIS_THREAD_ONLY: WaitOptions = WaitOptions::from_bits_retain(0x2000_0000);
 
-pub fn serve(options: Options) -> Result<(), Failure> {
+pub fn serve<F: Future<Output = Result<()>>>(work: impl FnOnce() -> F + Send + 'static) -> Result<()> {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     use_built_in_resolver();
 
     let (child_ended, endings) = mpsc::sync_channel(1);
     let daemon = thread::Builder::new().name("daemon".into()).spawn(move || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let result = runtime.block_on(run_until_signalled(options, child_ended));
+        let result = runtime.block_on(run_until_signalled(work(), child_ended));
         // Kills the commands, now that the connection is gone, and does not wait for a slow DNS lookup.
         runtime.shutdown_background();
         result
     })?;
     for () in endings {
-        while getpid().is_init() && matches!(wait(WaitOptions::NOHANG | THIS_THREAD_ONLY), Ok(Some(_))) {}
+        while cfg!(target_os = "linux") && matches!(wait(WaitOptions::NOHANG | THIS_THREAD_ONLY), Ok(Some(_)))
+        {
+        }
     }
-    daemon.join().map_err(|_| "the daemon's thread panicked")?
+    daemon.join().map_err(|_| anyhow!("the daemon's thread panicked"))?
 }
 
-async fn run_until_signalled(options: Options, child_ended: mpsc::SyncSender<()>) -> Result<(), Failure> {
+async fn run_until_signalled(
+    work: impl Future<Output = Result<()>>,
+    child_ended: mpsc::SyncSender<()>,
+) -> Result<()> {
     let mut terminate = signal(SignalKind::terminate())?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut children = signal(SignalKind::child())?;
@@ -50,7 +52,7 @@ async fn run_until_signalled(options: Options, child_ended: mpsc::SyncSender<()>
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
         () = wake_reaper => Ok(()),
-        Err(error) = superagent_daemon::run(options) => Err(error.into()),
+        ended = work => ended,
     }
 }
 

@@ -2,23 +2,34 @@
 //!
 //! `link` keeps a connection to the hub and hands its messages to `engine`, which asks `ledger` whether an
 //! operation may run and gives it to `command` or `files`. The engine outlives every connection.
+//!
+//! In a pod that is all. On an Executor, `machine` runs each workspace's engine in a process of its own, which
+//! `confine` has locked into the owner's policy.
 
 mod command;
+pub mod confine;
+mod dial;
 mod engine;
 mod files;
 mod ledger;
 mod link;
 mod log;
+pub mod machine;
 pub mod protocol;
+mod tenant;
 mod workspace;
 
 use std::convert::Infallible;
 use std::io;
 use std::path::PathBuf;
 
+use anyhow::Context;
+
+use crate::dial::Dialer;
+pub use crate::dial::install_crypto;
 use crate::engine::Engine;
-use crate::link::Link;
 use crate::log::Log;
+use crate::tenant::{Proof, Tenant};
 use crate::workspace::Workspace;
 
 #[derive(Clone, Debug)]
@@ -35,22 +46,13 @@ pub struct Options {
     pub log: bool,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("cannot dial {0:?}: the address must look like http://host:8080")]
-    Url(String),
-    #[error("cannot prepare the workspace {}: {source}", path.display())]
-    Workspace { path: PathBuf, source: io::Error },
-    #[error("cannot start a thread: {0}")]
-    Thread(io::Error),
-}
-
-/// Serves the hub until dropped, which kills every command. It fails only while starting.
-pub async fn run(options: Options) -> Result<Infallible, Error> {
-    let log = if options.log { Log::to(io::stdout()).map_err(Error::Thread)? } else { Log::silent() };
-    let link = Link::new(&options.url, options.token_file, options.key_file, log.clone())?;
+/// Serves a pod's Worker until dropped, which kills every command. It fails only while starting.
+pub async fn run(options: Options) -> anyhow::Result<Infallible> {
+    let log = if options.log { Log::to(io::stdout())? } else { Log::silent() };
+    let dialer = Dialer::in_cluster(&options.url)?;
     let workspace = Workspace::create(&options.workspace)
-        .map_err(|source| Error::Workspace { path: options.workspace, source })?;
-    let engine = Engine::new(workspace, log).map_err(Error::Thread)?;
-    Ok(link.serve(engine).await)
+        .with_context(|| format!("cannot prepare the workspace {}", options.workspace.display()))?;
+    let engine = Engine::new(workspace, options.key_file, log.clone())?;
+    let mut tenant = Tenant::new(engine, Proof::PodToken(options.token_file), Vec::new());
+    Err(link::keep(&dialer, &mut tenant, &log).await.into())
 }

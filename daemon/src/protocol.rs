@@ -2,6 +2,9 @@
 //!
 //! The daemon dials `GET /daemon` with [`VERSION_HEADER`], [`INCARNATION_HEADER`] and a bearer credential:
 //! a pod's token at first, and from then on the key that [`ToDaemon::Welcome`] gave it.
+//!
+//! An Executor keeps one connection to [`MACHINE_PATH`], where it learns which workspaces to have open. For each
+//! it then dials as a pod does, with its own key and [`WORKSPACE_HEADER`] in place of a pod's token.
 
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
@@ -13,6 +16,19 @@ pub const PATH: &str = "/daemon";
 pub const VERSION_HEADER: &str = "superagent-protocol";
 /// Random for each run of the daemon's process. What an earlier incarnation did is unknown to this one.
 pub const INCARNATION_HEADER: &str = "superagent-incarnation";
+pub const MACHINE_PATH: &str = "/daemon/machine";
+/// With a join token, the bearer credential becomes the new Executor's key.
+pub const JOIN_HEADER: &str = "superagent-join-token";
+pub const PLATFORM_HEADER: &str = "superagent-platform";
+pub const SANDBOX_HEADER: &str = "superagent-sandbox";
+pub const WORKSPACE_HEADER: &str = "superagent-workspace";
+/// Where git on an Executor reaches the operator.
+pub const GIT_URL_HEADER: &str = "superagent-git-url";
+pub const MACHINE_KEY_PREFIX: &str = "samk_";
+pub const JOIN_TOKEN_PREFIX: &str = "sajt_";
+
+/// How long one frame may take on a slow link.
+pub const FRAME_SECONDS: u64 = 45;
 /// The hub pings this often, and either side gives up on a connection after three silent periods.
 pub const PING_SECONDS: u64 = 3;
 
@@ -49,6 +65,29 @@ pub enum FromDaemon {
     Finished { id: String, outcome: Outcome },
     /// Answers `Peek`; empty when the command is not running.
     Printed { id: String, output: Output },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ToMachine {
+    /// The first message of every connection.
+    Welcome { namespace: String, name: String },
+    /// All that should be so. An open workspace that is not listed is closed, which kills its commands.
+    /// The most urgent come first.
+    Assign { open: Vec<Assignment>, remove: Vec<String> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Assignment {
+    pub workspace: String,
+    /// The Worker's name, for the audit log.
+    pub worker: String,
+    /// It is open only to save unpushed work before it is removed.
+    pub saving: bool,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub enum FromMachine {
+    Removed { workspace: String },
 }
 
 /// Relative paths, and commands, start from the daemon's working directory.

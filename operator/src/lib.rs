@@ -7,11 +7,13 @@ use std::time::Duration;
 use anyhow::Context;
 use superagent_agent::Agent;
 use superagent_channels::Forges;
+pub use superagent_daemon::install_crypto;
 use superagent_domain::config::Configs;
 use superagent_hub::{Hub, VerifyPod};
 use superagent_relay::Relay;
 use superagent_store::{Replica, Store};
 use superagent_web::Ready;
+use superagent_web::api::{Api, Gatekeeper};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -21,7 +23,18 @@ const LINGER: Duration = Duration::from_secs(3);
 /// A long clone through the proxy must not hold up a restart.
 const DRAIN: Duration = Duration::from_secs(15);
 
+/// What the services need to know of the cluster around them.
+pub struct Surroundings {
+    /// Where pods reach any replica.
+    pub url: String,
+    /// Where machines outside the cluster do.
+    pub public_url: Option<String>,
+    pub verify_pod: VerifyPod,
+    pub gatekeeper: Box<dyn Gatekeeper>,
+}
+
 pub struct Services {
+    api: Arc<Api>,
     store: Store,
     replica: Arc<Replica>,
     hub: Arc<Hub>,
@@ -30,13 +43,11 @@ pub struct Services {
 }
 
 impl Services {
-    /// `url` is where pods reach any replica.
     pub fn new(
         store: &Store,
         replica: &Arc<Replica>,
         configs: &Configs,
-        url: &str,
-        verify_pod: VerifyPod,
+        Surroundings { url, public_url, verify_pod, gatekeeper }: Surroundings,
     ) -> anyhow::Result<Self> {
         let (store, replica) = (store.clone(), replica.clone());
         let http = http_client().build().context("setting up TLS; the image needs CA certificates")?;
@@ -48,12 +59,14 @@ impl Services {
             direct,
             configs.clone(),
             forges.clone(),
-            url,
+            &url,
             verify_pod,
         );
         let agent = Agent::new(store.clone(), replica.clone(), configs.clone(), hub.clone(), http);
         let relay = Relay::new(store.clone(), configs.clone(), forges);
-        Ok(Self { store, replica, hub, relay, agent })
+        let api =
+            Arc::new(Api { store: store.clone(), gatekeeper, steps: superagent_agent::steps, public_url });
+        Ok(Self { api, store, replica, hub, relay, agent })
     }
 
     /// Answers probes at once, and does everything else once `loaded`. On `shutdown` it hands its sessions
@@ -69,6 +82,7 @@ impl Services {
             listener,
             self.relay.clone(),
             &self.hub,
+            self.api.clone(),
             ready.clone(),
             closing.clone().cancelled_owned(),
         );
@@ -117,13 +131,6 @@ impl Services {
             _ => tracing::warn!("could not give up leases; they will expire instead"),
         }
     }
-}
-
-/// Call before anything uses TLS.
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone")]
-pub fn install_crypto() {
-    // It fails only when a provider is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
 /// The one way to make an HTTP client. It follows no redirect, which could carry a key to another host.

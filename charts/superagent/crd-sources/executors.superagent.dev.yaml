@@ -20,11 +20,24 @@ spec:
       name: Owner
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
-      name: Ready
+      name: Online
       type: string
-    - jsonPath: .metadata.creationTimestamp
-      name: Age
+    - jsonPath: .status.platform
+      name: Platform
+      type: string
+    - jsonPath: .status.labels
+      name: Labels
+      type: string
+    - jsonPath: .status.jobs
+      name: Jobs
+      type: integer
+    - jsonPath: .status.lastSeen
+      name: Last seen
       type: date
+    - jsonPath: .status.sandbox
+      name: Sandbox
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -33,15 +46,51 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          A machine outside the cluster that runs commands. Machines cannot join yet, so
-          no Executor becomes Ready.
+          A machine outside the cluster that runs commands. It is made when a daemon
+          joins, and deleting it revokes the daemon.
         properties:
           spec:
-            description: Whose machine this is.
+            description: >-
+              Whose machine this is, and who may use it. What Workers may do there is set on
+              the machine, not here.
             properties:
+              allow:
+                description: >-
+                  Who may use a shared machine. Without this it is personal, and its owner
+                  approves each Worker.
+                nullable: true
+                properties:
+                  everyone:
+                    description: Everyone who may start work in this namespace, and every applied Worker.
+                    nullable: true
+                    type: boolean
+                  logins:
+                    description: Logins, each with the name of its source, such as code/alice.
+                    items:
+                      maxLength: 200
+                      pattern: ^[a-z0-9-]+/[^/ ]+$
+                      type: string
+                    maxItems: 1000
+                    type: array
+                  users:
+                    description: Kubernetes users, and so the logins that they have linked.
+                    items:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    maxItems: 1000
+                    type: array
+                type: object
+              labels:
+                description: What the Router is told about the machine, such as gpu or os=debian.
+                items:
+                  pattern: ^[A-Za-z0-9_./=+-]{1,63}$
+                  type: string
+                maxItems: 16
+                type: array
               owner:
-                description: The Kubernetes user whose machine it is.
-                maxLength: 253
+                description: The Kubernetes user who made the join token.
+                maxLength: 1024
                 minLength: 1
                 type: string
                 x-kubernetes-validations:
@@ -50,10 +99,15 @@ spec:
             required:
             - owner
             type: object
+            x-kubernetes-validations:
+            - message: >-
+                only its owner can share a machine, or stop sharing it, by joining with a new
+                token
+              rule: has(self.allow) == has(oldSelf.allow)
           status:
             default:
               observedGeneration: -1
-            description: Whether the machine can be used.
+            description: Ready is true while the machine is online.
             nullable: true
             properties:
               conditions:
@@ -109,11 +163,35 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              jobs:
+                description: Commands that run there, or wait for it.
+                format: int64
+                nullable: true
+                type: integer
+              labels:
+                description: The spec's labels, on one line.
+                nullable: true
+                type: string
+              lastSeen:
+                description: When the daemon was last heard from, to within a minute.
+                format: date-time
+                nullable: true
+                type: string
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 format: int64
                 nullable: true
                 type: integer
+              platform:
+                description: The operating system and architecture, as the daemon reports them.
+                nullable: true
+                type: string
+              sandbox:
+                description: >-
+                  What enforces the machine's policy, as the daemon reports it. It is none if the
+                  owner has opted out.
+                nullable: true
+                type: string
             type: object
         required:
         - spec

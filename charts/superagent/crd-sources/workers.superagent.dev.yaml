@@ -46,6 +46,10 @@ spec:
       name: Pod
       priority: 1
       type: string
+    - jsonPath: .spec.executorRef.name
+      name: Executor
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -56,6 +60,20 @@ spec:
           spec:
             description: The task, and whose Worker this is. Only suspend may change.
             properties:
+              executorRef:
+                description: >-
+                  The Executor to work on, in place of a pod. Its owner must approve, unless it
+                  is shared with everyone.
+                nullable: true
+                properties:
+                  name:
+                    description: The name of an object in the same namespace.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                required:
+                - name
+                type: object
               repository:
                 description: |-
                   The repository to work on, which one of the Router's sources must list. The default is the Router's
@@ -91,11 +109,13 @@ spec:
             - task
             type: object
             x-kubernetes-validations:
-            - message: routerRef, task and repository cannot change; apply a new Worker
+            - message: routerRef, task, repository and executorRef cannot change; apply a new Worker
               rule: >-
                 self.routerRef.name == oldSelf.routerRef.name && self.task == oldSelf.task &&
                 has(self.repository) == has(oldSelf.repository) && (!has(self.repository) ||
-                self.repository == oldSelf.repository)
+                self.repository == oldSelf.repository) && has(self.executorRef) ==
+                has(oldSelf.executorRef) && (!has(self.executorRef) || self.executorRef.name ==
+                oldSelf.executorRef.name)
           status:
             default:
               observedGeneration: -1

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::fs;
 
-use rustix::process::{Pid, RawPid, Signal, kill_process_group, test_kill_process_group};
+use rustix::process::{
+    Pid, RawPid, Signal, WaitOptions, kill_process, kill_process_group, test_kill_process_group, wait,
+};
 use tokio::process::Child;
 
 /// The command's process group and any known to have split from it. Dropping it kills them.
@@ -63,6 +65,24 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         self.kill();
+    }
+}
+
+/// Kills every descendant of this process, which must have asked to be given their orphans.
+pub(crate) fn kill_descendants() {
+    let me = rustix::process::getpid().as_raw_pid();
+    // A child's children become ours as it dies. One that is stuck in the kernel must not hold this up for ever.
+    for _ in 0..1000 {
+        let children = processes().into_iter().filter(|process| process.parent == me);
+        let children: Vec<Pid> = children.filter_map(|process| Pid::from_raw(process.id)).collect();
+        if children.is_empty() {
+            return;
+        }
+        for child in children {
+            let _ = kill_process(child, Signal::KILL);
+        }
+        std::thread::sleep(std::time::Duration::from_millis(1));
+        while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
     }
 }
 

@@ -49,6 +49,8 @@ enum Refusal {
     Ambiguous(usize),
     #[error("the disk is full, and the file is unchanged. Free some space and try again")]
     DiskFull,
+    #[error("permission denied, by its mode or by this machine's policy")]
+    Denied,
     #[error("{0}")]
     Io(io::Error),
 }
@@ -57,6 +59,7 @@ impl From<io::Error> for Refusal {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::NotFound => Self::Missing,
+            io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => Self::Denied,
             io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Self::DiskFull,
             _ => Self::Io(error),
         }

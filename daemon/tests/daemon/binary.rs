@@ -8,7 +8,7 @@ use tokio::process::{Child, Command};
 use crate::files::write;
 use crate::hub::{Hub, is_gone, ran, run, soon, until};
 
-const BINARY: &str = env!("CARGO_BIN_EXE_superagent-daemon");
+pub const BINARY: &str = env!("CARGO_BIN_EXE_superagent-daemon");
 
 fn start_pod(hub: &Hub, mut command: Command) -> Child {
     command.args(["pod", "--url", &hub.options.url]);

@@ -1,8 +1,8 @@
 use std::fs;
 
 use futures_util::{SinkExt, StreamExt};
+use superagent_daemon::Options;
 use superagent_daemon::protocol::{INCARNATION_HEADER, VERSION, VERSION_HEADER};
-use superagent_daemon::{Error, Options};
 use tokio_tungstenite::tungstenite::Message;
 
 use crate::hub::{Hub, soon};
@@ -42,10 +42,10 @@ async fn it_answers_pings_and_dials_again_after_a_malformed_frame() {
 }
 
 #[tokio::test]
-async fn an_address_that_is_not_plain_http_is_an_error() {
+async fn an_address_that_is_not_http_is_an_error() {
     let hub = Hub::listen().await;
-    for url in ["https://127.0.0.1:1", "127.0.0.1:1", "http://", "http://a b"] {
+    for url in ["ftp://127.0.0.1:1", "127.0.0.1:1", "http://", "http://a b"] {
         let result = superagent_daemon::run(Options { url: url.into(), ..hub.options.clone() }).await;
-        assert!(matches!(result, Err(Error::Url(_))), "{url}");
+        assert!(result.unwrap_err().to_string().contains("cannot dial"), "{url}");
     }
 }

@@ -2,7 +2,7 @@ use superagent_daemon::protocol::{EDIT_FILE_BYTES, Operation, Outcome, WRITE_BYT
 
 use crate::hub::Hub;
 
-fn read(path: &str) -> Operation {
+pub fn read(path: &str) -> Operation {
     Operation::Read { path: path.into(), first_line: 1, max_lines: 100 }
 }
 

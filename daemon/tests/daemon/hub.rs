@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
+use superagent_daemon::Options;
 use superagent_daemon::protocol::{self, Exit, FromDaemon, Operation, Outcome, ToDaemon};
-use superagent_daemon::{Error, Options};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
@@ -78,7 +78,7 @@ impl Hub {
         (hub, daemon)
     }
 
-    pub fn start_daemon(&self) -> JoinHandle<Result<Infallible, Error>> {
+    pub fn start_daemon(&self) -> JoinHandle<anyhow::Result<Infallible>> {
         tokio::spawn(superagent_daemon::run(self.options.clone()))
     }
 
@@ -89,7 +89,7 @@ impl Hub {
         while !head.ends_with("\r\n\r\n") {
             assert_ne!(soon(stream.read_line(&mut head)).await.unwrap(), 0);
         }
-        assert!(head.starts_with("GET /daemon "));
+        assert!(head.starts_with("GET /daemon"));
         Dial { stream: stream.into_inner(), head }
     }
 
@@ -125,13 +125,17 @@ impl Dial {
         self.stream.write_all(response.as_bytes()).await.unwrap();
     }
 
-    pub async fn welcome(mut self) -> Daemon {
+    pub async fn accept(mut self) -> Daemon {
         let accept = derive_accept_key(self.header("sec-websocket-key").as_bytes());
         let response = format!(
             "HTTP/1.1 101 Go\r\nconnection: upgrade\r\nupgrade: websocket\r\nsec-websocket-accept: {accept}\r\n\r\n"
         );
         self.stream.write_all(response.as_bytes()).await.unwrap();
-        let mut daemon = Daemon(WebSocketStream::from_raw_socket(self.stream, Role::Server, None).await);
+        Daemon(WebSocketStream::from_raw_socket(self.stream, Role::Server, None).await)
+    }
+
+    pub async fn welcome(self) -> Daemon {
+        let mut daemon = self.accept().await;
         let env = vec![("GREETING".into(), "hello".into())];
         daemon.send(ToDaemon::Welcome { key: "worker-key".into(), env }).await;
         daemon
@@ -141,7 +145,7 @@ impl Dial {
 pub struct Daemon(pub WebSocketStream<TcpStream>);
 
 impl Daemon {
-    pub async fn send(&mut self, message: ToDaemon) {
+    pub async fn send(&mut self, message: impl serde::Serialize) {
         soon(self.0.send(Message::Binary(protocol::encode(&message).unwrap()))).await.unwrap();
     }
 

@@ -5,4 +5,7 @@ mod commands;
 mod connection;
 mod files;
 mod hub;
+mod machine;
 mod once;
+mod policy;
+mod walls;

@@ -1,6 +1,7 @@
 //! The operator without Kubernetes: real Postgres, real daemons and real git, with stand-ins for GitHub and
 //! the model. What the reconcilers would do is done by hand. Everything here panics on failure.
 
+mod machine;
 mod operator;
 
 use std::collections::HashMap;
@@ -18,6 +19,7 @@ use superagent_test_models::{Prompt, Puppet};
 use tempfile::TempDir;
 use tokio_util::task::AbortOnDropHandle;
 
+pub use crate::machine::Machine;
 pub use crate::operator::{Operator, new_database};
 pub use superagent_test_forges::until;
 
@@ -170,6 +172,7 @@ impl Bed {
             title: name,
             task: name,
             grant: None,
+            executor: None,
             object: Some((name, name)),
             paused: false,
         };

@@ -1,10 +1,13 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
-use superagent::Services;
+use superagent::{Services, Surroundings};
+use superagent_domain::caller::{Caller, Permission};
 use superagent_domain::config::Configs;
 use superagent_store::{Replica, Store};
+use superagent_web::api::Gatekeeper;
 use tokio::runtime::{Builder, Runtime};
 use tokio_util::sync::CancellationToken;
 
@@ -44,8 +47,14 @@ impl Operator {
             let address = listener.local_addr().unwrap();
             let verify_pod = Box::new(|token| Box::pin(std::future::ready(Ok(Some(token)))) as _);
             let replica = Replica::new(address.to_string());
-            let services =
-                Services::new(&store, &replica, &configs, &format!("http://{address}"), verify_pod).unwrap();
+            let url = format!("http://{address}");
+            let surroundings = Surroundings {
+                public_url: Some(url.clone()),
+                url,
+                verify_pod,
+                gatekeeper: Box::new(NoCluster),
+            };
+            let services = Services::new(&store, &replica, &configs, surroundings).unwrap();
             tokio::spawn(async move { services.run(listener, async {}, stop).await.unwrap() });
             (address, store, replica)
         });
@@ -67,5 +76,18 @@ impl Operator {
 impl Drop for Operator {
     fn drop(&mut self) {
         self.runtime.take().into_iter().for_each(Runtime::shutdown_background);
+    }
+}
+
+/// Knows nobody, so a test logs its callers in through the store. It lets them do anything.
+struct NoCluster;
+
+impl Gatekeeper for NoCluster {
+    fn redeem(&self, _: String) -> BoxFuture<'_, Result<Option<Caller>, String>> {
+        Box::pin(async { Ok(None) })
+    }
+
+    fn allows(&self, _: Caller, _: Permission) -> BoxFuture<'_, Result<bool, String>> {
+        Box::pin(async { Ok(true) })
     }
 }

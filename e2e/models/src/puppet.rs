@@ -99,6 +99,15 @@ impl Prompt {
         );
     }
 
+    /// The same, on an Executor.
+    pub fn dispatch_to(self, executor: &str, task: &str) {
+        let triggers = self.to_decide();
+        self.call(
+            "dispatch",
+            json!({"triggers": triggers, "title": "Build it", "task": task, "executor": executor}),
+        );
+    }
+
     /// Panics unless what is new since the model's last turn holds `expected`.
     #[must_use]
     #[track_caller]

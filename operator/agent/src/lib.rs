@@ -21,6 +21,7 @@ use superagent_store::{Replica, Store};
 
 use crate::outages::Outages;
 use crate::scheduler::Tasks;
+pub use crate::session::steps;
 
 pub struct Agent {
     store: Store,

@@ -5,11 +5,12 @@ use serde_json::json;
 use superagent_domain::text::{head, storable};
 use superagent_domain::{JobId, ThreadId, TriggerId, WorkerId};
 use superagent_model::{Call, Tool};
-use superagent_store::{Earlier, Result, Worker};
+use superagent_store::{Earlier, Result, Thread, Trigger, Worker};
 
 use crate::render::{self, Budget};
 use crate::session::Session;
 use crate::tool::{Answer, ToolResult, arguments, refused, tool};
+use crate::worker::censor;
 
 const PAGE_BYTES: usize = 16 * 1024;
 const WHOLE_THREAD: Budget = Budget { trigger_bytes: usize::MAX, earlier_bytes: 2000, earlier_messages: 50 };
@@ -54,11 +55,24 @@ pub(crate) async fn call(session: &Session<'_>, reader: Option<&Worker>, call: &
     )))
 }
 
+async fn shown(
+    session: &Session<'_>,
+    reader: Option<&Worker>,
+    thread: Option<&mut Thread>,
+    messages: Vec<Trigger>,
+) -> Result<Vec<Trigger>> {
+    match reader {
+        Some(reader) => censor(session, reader, thread, messages).await,
+        None => Ok(messages),
+    }
+}
+
 async fn find(session: &Session<'_>, reader: Option<&Worker>, id: &str) -> Result<Option<String>> {
     let (store, router) = (session.store, &session.lease.router);
     let may_read = |owner: Option<&WorkerId>| reader.is_none_or(|reader| owner == Some(&reader.id));
     if let Ok(id) = id.parse::<TriggerId>() {
-        let Some(trigger) = store.trigger(router, &id).await? else { return Ok(None) };
+        let found = Vec::from_iter(store.trigger(router, &id).await?);
+        let Some(trigger) = shown(session, reader, None, found).await?.pop() else { return Ok(None) };
         let thread = match &trigger.thread {
             Some(thread) => store.thread(router, thread).await?,
             None => None,
@@ -68,12 +82,13 @@ async fn find(session: &Session<'_>, reader: Option<&Worker>, id: &str) -> Resul
         let fate = format!("{}: {}", trigger.disposition, trigger.reason);
         Ok((in_thread || handed).then(|| format!("{}\n{fate}", render::trigger(&trigger, usize::MAX))))
     } else if let Ok(id) = id.parse::<ThreadId>() {
-        let Some(thread) =
+        let Some(mut thread) =
             store.thread(router, &id).await?.filter(|thread| may_read(thread.subscriber.as_ref()))
         else {
             return Ok(None);
         };
         let earlier = store.context(&id, Earlier::All, WHOLE_THREAD.earlier_messages).await?;
+        let earlier = shown(session, reader, Some(&mut thread), earlier).await?;
         Ok(Some(render::thread(&thread, &earlier, &[], WHOLE_THREAD)))
     } else if let Ok(id) = id.parse::<WorkerId>() {
         let Some(worker) = store.worker(router, &id).await?.filter(|_| may_read(Some(&id))) else {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use superagent_domain::text::{head, line, storable, tail};
 use superagent_domain::{EventKind, JobId};
-use superagent_store::{JobResult, Thread, Trigger, Worker};
+use superagent_store::{Executor, JobResult, Thread, Trigger, Worker};
 
 const OUTPUT_HEAD_BYTES: usize = 2 * 1024;
 const OUTPUT_TAIL_BYTES: usize = 8 * 1024;
@@ -88,6 +88,21 @@ pub(crate) fn trigger(trigger: &Trigger, bytes: usize) -> String {
     out
 }
 
+pub(crate) fn message(from: &str, text: &str) -> String {
+    format!("<message from={} via=terminal>\n{text}\n</message>", word(from))
+}
+
+pub(crate) fn executor(executor: &Executor) -> String {
+    let kind = if executor.terms.shared_with.is_some() { "shared" } else { "their own" };
+    let facts = [kind, &executor.platform, if executor.online { "online" } else { "offline" }];
+    let facts: Vec<String> = facts
+        .into_iter()
+        .map(String::from)
+        .chain(executor.terms.labels.iter().map(|label| word(label)))
+        .collect();
+    format!("{} ({})", executor.name, facts.join(", "))
+}
+
 /// A thread's opening and its `earlier` messages. The opening's body is left out if `shown` has it.
 pub(crate) fn thread(thread: &Thread, earlier: &[Trigger], shown: &[Trigger], budget: Budget) -> String {
     let kind = if thread.is_pull_request { "pull-request" } else { "issue" };
@@ -123,6 +138,9 @@ pub(crate) fn worker(worker: &Worker) -> String {
     let mut out = format!("{} {} {}: {}", worker.id, worker.name, worker.phase, worker.title);
     if let Some(grant) = &worker.grant {
         let _ = write!(out, " [{}]", grant.repository);
+    }
+    if let Some(machine) = &worker.machine {
+        let _ = write!(out, " on {}", machine.name);
     }
     if let Some(url) = &worker.pull_request {
         let _ = write!(out, " {url}");

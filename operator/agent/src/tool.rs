@@ -113,3 +113,8 @@ pub(crate) fn message(field: &str, text: &str) -> Result<String, ToolError> {
         text => Ok(storable(text).into_owned()),
     }
 }
+
+/// Models often fill an optional argument with an empty string.
+pub(crate) fn given(text: Option<String>) -> Option<String> {
+    text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+}

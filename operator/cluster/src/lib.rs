@@ -1,5 +1,6 @@
 //! The operator's side of Kubernetes: the configuration cache, and one reconciler for each kind.
 
+mod access;
 mod cache;
 mod configure;
 mod executor;
@@ -25,6 +26,7 @@ use superagent_crds::{Executor, Router, ThreadSubscription, USE_LABEL, WORKER_LA
 use superagent_domain::config::Configs;
 use superagent_store::{Replica, Signal, Store};
 
+pub use crate::access::Access;
 use crate::cache::{Cache, Key};
 pub use crate::password::ensure_password;
 pub use crate::pod_identity::PodIdentity;
@@ -74,6 +76,7 @@ pub struct Cluster {
     router_queue: Queue,
     worker_queue: Queue,
     subscription_queue: Queue,
+    executor_queue: Queue,
     status_writes: status::Writes,
 }
 
@@ -97,6 +100,7 @@ impl Cluster {
             router_queue: Queue::default(),
             worker_queue: Queue::default(),
             subscription_queue: Queue::default(),
+            executor_queue: Queue::default(),
             status_writes: status::Writes::default(),
             client,
             store,
@@ -109,7 +113,6 @@ impl Cluster {
     /// Keeps objects and rows in step whenever this replica leads, and its caches warm when it does not.
     /// Start it once the configuration has loaded.
     pub async fn reconcile(&self) {
-        let executor_queue = Queue::default();
         let watches = async {
             tokio::join!(
                 self.workers.follow(|key, _| self.worker_queue.add(key)),
@@ -119,12 +122,18 @@ impl Cluster {
                     }
                 }),
                 self.subscriptions.follow(|key, _| self.subscription_queue.add(key)),
-                self.executors.follow(|key, _| executor_queue.add(key)),
+                self.executors.follow(|key, _| self.executor_queue.add(key)),
             )
         };
         let reconcilers = async {
-            tokio::join!(self.workers.loaded(), self.pods.loaded(), self.subscriptions.loaded());
-            let queues = [&self.router_queue, &self.worker_queue, &self.subscription_queue, &executor_queue];
+            tokio::join!(
+                self.workers.loaded(),
+                self.pods.loaded(),
+                self.subscriptions.loaded(),
+                self.executors.loaded()
+            );
+            let queues =
+                [&self.router_queue, &self.worker_queue, &self.subscription_queue, &self.executor_queue];
             loop {
                 let standing = self.replica.standing();
                 if !standing.leads {
@@ -151,7 +160,7 @@ impl Cluster {
                         self.worker_queue.run("Worker", |key| self.reconcile_worker(key)),
                         self.subscription_queue
                             .run("ThreadSubscription", |key| self.reconcile_subscription(key)),
-                        executor_queue.run("Executor", |key| self.reconcile_executor(key)),
+                        self.executor_queue.run("Executor", |key| self.reconcile_executor(key)),
                     )
                 };
                 tokio::select! {
@@ -183,6 +192,8 @@ impl Cluster {
                     .for_each(|key| self.worker_queue.add(key.into()));
                 let subscriptions = self.store.changed_subscriptions(&self.replica.id, all).await?;
                 subscriptions.into_iter().for_each(|key| self.subscription_queue.add(key.into()));
+                let executors = self.store.changed_executors(&self.replica.id, all).await?;
+                executors.into_iter().for_each(|key| self.executor_queue.add(key.into()));
                 Ok::<_, Error>(())
             };
             // A failed call may have cleared marks whose names never arrived.

@@ -89,6 +89,8 @@ ids! {
     JobId = "job";
     /// A message or pull request on its way out.
     OutboxId = "out";
+    ExecutorId = "exe";
+    ApprovalId = "apr";
 }
 
 #[cfg(test)]

@@ -1,23 +1,32 @@
 //! Pure rules: ids, events, the filter, authority and resolved configuration. Nothing here does I/O.
 
+pub mod approval;
 pub mod authority;
+pub mod caller;
+pub mod command;
 pub mod config;
 mod event;
+pub mod executor;
 mod filter;
 mod id;
 pub mod limits;
 mod outbound;
+mod person;
 mod problem;
 mod repository;
 pub mod routing;
 pub mod text;
+pub mod transcript;
 mod worker;
 
 pub use event::{Actor, Event, EventKind, Head, Opening, Subject, ThreadKey};
 pub use filter::{Filter, FilterError};
-pub use id::{InvalidId, JobId, OutboxId, ReplicaId, RouterId, SessionId, SubscriptionId};
+pub use id::{
+    ApprovalId, ExecutorId, InvalidId, JobId, OutboxId, ReplicaId, RouterId, SessionId, SubscriptionId,
+};
 pub use id::{ThreadId, TriggerId, WorkerId, WorkspaceId};
 pub use outbound::{Outbound, Sent};
+pub use person::{Person, plain_login};
 pub use problem::{Problem, Reason};
 pub use repository::{InvalidRepository, Repository};
 pub use worker::Phase;

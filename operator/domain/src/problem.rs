@@ -40,6 +40,9 @@ pub enum Reason {
     PodNotRunning,
     PodStarting,
     NotJoined,
+    ExecutorNotFound,
+    ExecutorOffline,
+    AwaitingApproval,
     SendFailed,
     Failed,
     Stopped,
@@ -55,6 +58,7 @@ impl Reason {
                 | Self::Connecting
                 | Self::AtCapacity
                 | Self::PodStarting
+                | Self::ExecutorOffline
         )
     }
 

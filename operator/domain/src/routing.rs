@@ -37,6 +37,8 @@ pub enum Disposition {
     Forwarded,
     Delivered,
     Parked,
+    /// Kept from a Worker until the owner of its machine approves its author.
+    Withheld,
 }
 
 impl fmt::Display for Disposition {

@@ -1,4 +1,4 @@
-//! What pods talk to: the daemon connections, and the git proxy.
+//! What pods and Executors talk to: the daemon connections, and the git proxy.
 //!
 //! Jobs reach a daemon through their rows, so the hub needs only a signal to look. Reads change nothing
 //! and go straight through,
@@ -7,6 +7,7 @@
 mod git;
 mod keys;
 mod link;
+mod machines;
 mod outcome;
 mod peers;
 mod routes;
@@ -25,7 +26,9 @@ use superagent_domain::{JobId, WorkspaceId};
 use superagent_store::{Replica, Signal, Source, Store};
 use tokio::sync::{mpsc, oneshot};
 
+pub use crate::keys::{hash, new_key};
 use crate::link::{Question, Request};
+use crate::machines::Machines;
 pub use crate::outcome::{job_result, join_output};
 use crate::peers::Peers;
 
@@ -42,6 +45,7 @@ pub struct Hub {
     url: String,
     verify_pod: VerifyPod,
     links: Mutex<HashMap<WorkspaceId, mpsc::UnboundedSender<Request>>>,
+    machines: Machines,
     peers: Peers,
 }
 
@@ -57,7 +61,16 @@ impl Hub {
         verify_pod: VerifyPod,
     ) -> Arc<Self> {
         let (url, peers) = (url.trim_end_matches('/').to_owned(), Peers::new(replica, direct));
-        Arc::new(Self { store, configs, forges, url, verify_pod, links: Mutex::default(), peers })
+        Arc::new(Self {
+            store,
+            configs,
+            forges,
+            url,
+            verify_pod,
+            links: Mutex::default(),
+            machines: Machines::default(),
+            peers,
+        })
     }
 
     /// Tells daemons of their new and cancelled jobs, wherever they are connected, for ever.
@@ -81,7 +94,7 @@ impl Hub {
                     {
                         self.tell_peers(signal);
                     }
-                    (Signal::Retired, Source::Here) => self.tell_peers(Signal::Retired),
+                    (signal @ (Signal::Retired | Signal::Machines), Source::Here) => self.tell_peers(signal),
                     _ => {}
                 }
             }
@@ -99,7 +112,7 @@ impl Hub {
                 }
             }
         };
-        tokio::join!(signalled, swept, self.peers.run());
+        tokio::join!(signalled, swept, self.assign_machines(), self.peers.run());
     }
 
     pub fn tell_peers(&self, signal: Signal) {
@@ -109,6 +122,7 @@ impl Hub {
     /// Sends every daemon to another replica.
     pub fn close_links(&self) {
         self.links.lock().clear();
+        self.machines.lock().clear();
     }
 
     /// None while the workspace has no daemon that is ready. Its session is signalled when it gets one.

@@ -7,7 +7,9 @@ use std::time::Duration;
 use axum::extract::ws::{Message, WebSocket};
 use futures_util::{SinkExt, StreamExt};
 use serde::{Deserialize, Serialize};
-use superagent_daemon::protocol::{self, FromDaemon, Operation, Outcome, PING_SECONDS, ToDaemon};
+use superagent_daemon::protocol::{
+    self, FRAME_SECONDS, FromDaemon, Operation, Outcome, PING_SECONDS, ToDaemon,
+};
 use superagent_domain::JobId;
 use superagent_store::Signal;
 use tokio::sync::{mpsc, oneshot};
@@ -16,7 +18,7 @@ use tokio::time::{Instant, interval_at};
 use crate::keys::Tenant;
 use crate::{Hub, outcome, set_up};
 
-const PING: Duration = Duration::from_secs(PING_SECONDS);
+pub(crate) const PING: Duration = Duration::from_secs(PING_SECONDS);
 
 pub(crate) enum Request {
     /// Look at the workspace's rows again.
@@ -67,7 +69,13 @@ struct Link {
     peeks: HashMap<String, oneshot::Sender<FromDaemon>>,
 }
 
-pub(crate) async fn serve(hub: Arc<Hub>, tenant: Tenant, incarnation: String, socket: WebSocket) {
+pub(crate) async fn serve(
+    hub: Arc<Hub>,
+    tenant: Tenant,
+    incarnation: String,
+    git_url: String,
+    socket: WebSocket,
+) {
     let workspace = tenant.tenancy.workspace.clone();
     let (sender, mut requests) = mpsc::unbounded_channel();
     // The map holds the only sender, so replacing it ends the older link.
@@ -95,7 +103,10 @@ pub(crate) async fn serve(hub: Arc<Hub>, tenant: Tenant, incarnation: String, so
         Err::<(), _>(Ended::Closed)
     };
     let reading = async {
-        link.welcome()?;
+        link.welcome(&git_url)?;
+        // On a home connection, the answer to a ping may be stuck behind a large result.
+        let patience =
+            if link.tenant.tenancy.on_executor { Duration::from_secs(FRAME_SECONDS) } else { PING * 3 };
         let (mut pings, mut heard) = (interval_at(Instant::now() + PING, PING), Instant::now());
         loop {
             tokio::select! {
@@ -107,7 +118,7 @@ pub(crate) async fn serve(hub: Arc<Hub>, tenant: Tenant, incarnation: String, so
                 }
                 request = requests.recv() => link.serve(request.ok_or(Ended::Replaced)?).await?,
                 _ = pings.tick() => {
-                    if heard.elapsed() > PING * 3 {
+                    if heard.elapsed() > patience {
                         return Err(Ended::Silent);
                     }
                     let _ = link.outgoing.send(Message::Ping(Default::default()));
@@ -129,10 +140,14 @@ impl Link {
         self.outgoing.send(Message::Binary(protocol::encode(message)?)).map_err(|_| Ended::Closed)
     }
 
-    fn welcome(&mut self) -> Result<(), Ended> {
+    fn welcome(&mut self, git_url: &str) -> Result<(), Ended> {
         let Tenant { tenancy, key, .. } = &self.tenant;
-        self.send(&ToDaemon::Welcome { key: key.clone(), env: set_up::environment(&self.hub.url, tenancy) })?;
-        self.send(&ToDaemon::Start { id: set_up::ID.into(), fence: 0, operation: set_up::operation(tenancy) })
+        self.send(&ToDaemon::Welcome { key: key.clone(), env: set_up::environment(git_url, tenancy) })?;
+        self.send(&ToDaemon::Start {
+            id: set_up::id(tenancy).into(),
+            fence: 0,
+            operation: set_up::operation(tenancy),
+        })
     }
 
     async fn become_ready(&mut self) -> Result<(), Ended> {
@@ -193,7 +208,11 @@ impl Link {
             FromDaemon::Printed { id, output } => {
                 drop(self.peeks.remove(&id).map(|reply| reply.send(FromDaemon::Printed { id, output })))
             }
-            FromDaemon::Finished { id, outcome } if id == set_up::ID && self.tenant.tenancy.saving => {
+            FromDaemon::Finished { id, outcome } if id == set_up::SAVE_ID && outcome == Outcome::Stale => {
+                // An Executor has yet to replace the sandbox in which the Worker ran.
+                return Err(Ended::Replaced);
+            }
+            FromDaemon::Finished { id, outcome } if id == set_up::SAVE_ID => {
                 let saved = set_up::saved(outcome);
                 self.hub
                     .store

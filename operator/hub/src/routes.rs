@@ -6,10 +6,11 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use superagent_daemon::protocol::{self, FRAME_BYTES, INCARNATION_HEADER, VERSION, VERSION_HEADER};
+use superagent_domain::text::line;
 use superagent_domain::{Problem, Repository};
 
-use crate::keys::{Refusal, credential};
-use crate::{Hub, git, link};
+use crate::keys::{Refusal, credential, header};
+use crate::{Hub, git, link, machines};
 
 /// The library's default is 128 KiB for every connection, and it clears all of it for each read.
 const READ_BUFFER_BYTES: usize = 8 * 1024;
@@ -18,6 +19,7 @@ impl Hub {
     pub fn routes(self: &Arc<Self>) -> Router {
         Router::new()
             .route(protocol::PATH, get(daemon))
+            .route(protocol::MACHINE_PATH, get(machine))
             .route("/git/{owner}/{name}/{*path}", any(proxy_git))
             .merge(crate::peers::routes())
             .with_state(self.clone())
@@ -29,16 +31,43 @@ async fn daemon(
     headers: HeaderMap,
     upgrade: WebSocketUpgrade,
 ) -> Result<Response, Refusal> {
-    let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok());
-    let (Some(VERSION), Some(incarnation)) = (header(VERSION_HEADER), header(INCARNATION_HEADER)) else {
-        let message =
-            format!("this operator speaks daemon protocol {VERSION}; use the daemon of the same release");
-        return Err((StatusCode::UPGRADE_REQUIRED, message));
-    };
-    let (tenant, incarnation) = (hub.admit_daemon(&credential(&headers)?).await?, incarnation.to_owned());
-    let upgrade =
-        upgrade.max_message_size(FRAME_BYTES).max_frame_size(FRAME_BYTES).read_buffer_size(READ_BUFFER_BYTES);
-    Ok(upgrade.on_upgrade(|socket| link::serve(hub, tenant, incarnation, socket)))
+    let upgrade = speaking_our_protocol(&headers, upgrade)?;
+    let incarnation = header(&headers, INCARNATION_HEADER)
+        .ok_or((StatusCode::BAD_REQUEST, "no incarnation".into()))?
+        .to_owned();
+    let (tenant, git_url) = (hub.admit_daemon(&headers).await?, hub.git_url(&headers));
+    Ok(upgrade.on_upgrade(|socket| link::serve(hub, tenant, incarnation, git_url, socket)))
+}
+
+async fn machine(
+    State(hub): State<Arc<Hub>>,
+    headers: HeaderMap,
+    upgrade: WebSocketUpgrade,
+) -> Result<Response, Refusal> {
+    let upgrade = speaking_our_protocol(&headers, upgrade)?
+        .max_message_size(READ_BUFFER_BYTES)
+        .max_frame_size(READ_BUFFER_BYTES);
+    let arrival = hub.admit_machine(&headers).await?;
+    Ok(upgrade.on_upgrade(|socket| machines::serve(hub, arrival, socket)))
+}
+
+fn speaking_our_protocol(
+    headers: &HeaderMap,
+    upgrade: WebSocketUpgrade,
+) -> Result<WebSocketUpgrade, Refusal> {
+    match header(headers, VERSION_HEADER) {
+        Some(VERSION) => Ok(upgrade
+            .max_message_size(FRAME_BYTES)
+            .max_frame_size(FRAME_BYTES)
+            .read_buffer_size(READ_BUFFER_BYTES)),
+        other => {
+            let (theirs, release) = (line(other.unwrap_or("none"), 20), env!("CARGO_PKG_VERSION"));
+            let message = format!(
+                "the operator speaks daemon protocol {VERSION}, and this daemon {theirs}; install the daemon of release {release}"
+            );
+            Err((StatusCode::UPGRADE_REQUIRED, message))
+        }
+    }
 }
 
 async fn proxy_git(

@@ -10,6 +10,7 @@ use crate::outcome::job_result;
 
 /// The set-up is never committed, so a daemon that reconnects answers with the result that it holds.
 pub(crate) const ID: &str = "set-up";
+pub(crate) const SAVE_ID: &str = "save";
 const KEY_HELPER: &str =
     r#"!f() { printf 'username=worker\npassword='; cat "$SUPERAGENT_KEY_FILE"; echo; }; f"#;
 const TIMEOUT_SECONDS: u64 = 30 * 60;
@@ -27,15 +28,24 @@ pub(crate) fn environment(url: &str, tenancy: &Tenancy) -> Vec<(String, String)>
         // Without this, git sends the whole history again once the default branch has moved.
         ("push.negotiate".into(), "true".into()),
     ];
+    let take_checkout = tenancy
+        .on_executor
+        .then(|| ("alias.take-checkout".into(), format!("!{}", include_str!("take_checkout.sh"))));
+    let settings: Vec<_> = settings.into_iter().chain(take_checkout).collect();
     let mut environment = vec![("GIT_CONFIG_COUNT".to_owned(), settings.len().to_string())];
     for (n, (name, value)) in settings.into_iter().enumerate() {
         environment.extend([(format!("GIT_CONFIG_KEY_{n}"), name), (format!("GIT_CONFIG_VALUE_{n}"), value)]);
     }
     if let Some(grant) = tenancy.grant() {
         environment.push(("SUPERAGENT_REMOTE".into(), format!("{url}/git/{}.git", grant.repository)));
+        environment.push(("SUPERAGENT_REPOSITORY".into(), grant.repository.to_string()));
         environment.push(("SUPERAGENT_BRANCH".into(), first_branch(&tenancy.worker)));
     }
     environment
+}
+
+pub(crate) fn id(tenancy: &Tenancy) -> &'static str {
+    if tenancy.saving { SAVE_ID } else { ID }
 }
 
 pub(crate) fn operation(tenancy: &Tenancy) -> Operation {
@@ -78,5 +88,10 @@ pub(crate) fn news(outcome: Outcome, was_set_up: bool) -> Option<String> {
             tail(output.trim(), EXCERPT_BYTES)
         )
     });
-    [lost, not_cloned].into_iter().flatten().reduce(|first, second| format!("{first}\n{second}"))
+    let checkout = output.lines().find_map(|line| line.strip_prefix("checkout: ")).map(|path| {
+format!("The machine's owner has a checkout of this repository at {path}, which you can read and not change. If the \
+             task is about their local work, `git take-checkout` copies its commits and uncommitted changes over your \
+             clean working directory. Those are private: push them only if you were asked to.")
+});
+    [lost, not_cloned, checkout].into_iter().flatten().reduce(|first, second| format!("{first}\n{second}"))
 }

@@ -7,10 +7,25 @@ if [ ! -e ../.superagent ]; then
   trap ': >../.superagent' EXIT
 fi
 [ -n "$SUPERAGENT_REMOTE" ] || exit 0
-command -v git >/dev/null || { echo "the Worker's image has no git"; exit 1; }
+command -v git >/dev/null || { echo "git is not installed here"; exit 1; }
 # No command is running yet, so any lock was left by one that died with its pod.
 [ ! -d .git ] || find .git -path .git/objects -prune -o -name '*.lock' -type f -exec rm {} +
+[ -d .git ] || git -c init.defaultBranch=unborn init --quiet
+# On an Executor, the address changes whenever its daemon starts.
+git config remote.origin.url "$SUPERAGENT_REMOTE"
 if git rev-parse --quiet --verify HEAD >/dev/null 2>&1; then exit 0; fi
+
+# An Executor's owner may share their own checkout, or the folder that it is in.
+printf '%s\n' "${SUPERAGENT_READABLE:-}" | while read -r root; do
+  for folder in "$root" "$root"/*; do
+    if [ -n "$root" ] && [ -e "$folder/.git" ] && git -C "$folder" remote -v 2>/dev/null |
+      sed 's/ (.*//; s,/$,,; s/\.git$//; s/$/ /; y,:,/,' | grep -qiF "/$SUPERAGENT_REPOSITORY "; then
+      git config superagent.checkout "$folder"
+      echo "checkout: $folder"
+      exit 0
+    fi
+  done
+done
 
 # The operator or the forge may be restarting. Only a refusal is final.
 persist() {
@@ -23,8 +38,6 @@ persist() {
   return 1
 }
 
-git -c init.defaultBranch=unborn init --quiet
-git config remote.origin.url "$SUPERAGENT_REMOTE"
 git config remote.origin.fetch '+refs/heads/*:refs/remotes/origin/*'
 persist git fetch --quiet origin
 if [ -z "$(git for-each-ref --count=1 refs/remotes)" ]; then

@@ -107,8 +107,8 @@ create table log (
 create table inbox (
     id         bigint generated always as identity,
     session_id text not null references sessions,
-    kind       text not null check (kind in ('trigger', 'thread', 'job', 'notice')),
-    -- An id, or the notice's text.
+    kind       text not null check (kind in ('trigger', 'thread', 'job', 'notice', 'message')),
+    -- An id, the notice's text, or the message's author and text on separate lines.
     body       text not null,
     -- Other mail is read with the next turn, and causes none.
     wakes      boolean not null,
@@ -213,14 +213,87 @@ create table triggers (
 create index triggers_by_age on triggers (router_id, received_at);
 create index triggers_by_thread on triggers (thread_id, seq);
 create index triggers_open on triggers (router_id, disposition, seq)
-    where disposition in ('held', 'undecided', 'parked');
+    where disposition in ('held', 'undecided', 'parked', 'withheld');
 create index triggers_open_by_thread on triggers (thread_id) where disposition in ('held', 'undecided');
 
--- A pod and its volume. It has its own id, so that one can be made before its Worker.
+-- A command line's session. Its key is good only with Kubernetes RBAC, which is asked on every request.
+create table logins (
+    key_hash   bytea primary key,
+    caller     text not null,
+    expires_at timestamptz not null
+);
+
+-- A Kubernetes user has said that a login is theirs. The login has yet to say the code.
+create table link_codes (
+    code            text primary key,
+    namespace_uid   text not null,
+    login           text not null,
+    kubernetes_user text not null,
+    expires_at      timestamptz not null
+);
+
+create table links (
+    router_id       text not null references routers,
+    source          text not null,
+    login           text not null,
+    kubernetes_user text not null,
+    primary key (router_id, source, login)
+);
+
+create table join_tokens (
+    hash          bytea primary key,
+    namespace     text not null,
+    namespace_uid text not null,
+    name          text not null,
+    terms         text not null,
+    -- Set for a pool's token, which any number of hosts may use: how long each may be offline.
+    pool_expiry   interval,
+    expires_at    timestamptz not null,
+    spent         boolean not null default false
+);
+
+create table executors (
+    id            text primary key,
+    namespace     text not null,
+    namespace_uid text not null,
+    name          text not null,
+    object_uid    text,
+    key_hash      bytea not null unique,
+    terms         text not null,
+    pool_expiry   interval,
+    platform      text not null default '',
+    sandbox       text not null default '',
+    -- Where its daemon is connected, and which connection that is.
+    replica       text,
+    link          bigint,
+    seen_at       timestamptz not null default now(),
+    changed       boolean not null default true,
+    revoked_at    timestamptz
+);
+create unique index executors_by_name on executors (namespace, name) where revoked_at is null;
+
+create table approvals (
+    id         text primary key,
+    worker_id  text not null references workers,
+    action     text not null,
+    approver   text not null,
+    -- Null until it is decided.
+    granted    boolean,
+    created_at timestamptz not null default now(),
+    unique (worker_id, action)
+);
+create index approvals_open on approvals (approver) where granted is null;
+
+-- A pod and its volume, or a folder on an Executor. It has its own id, so that one can be made before its Worker.
 create table workspaces (
     id          text primary key,
     router_id   text not null references routers,
     worker_id   text unique references workers,
+    executor_id text references executors,
+    -- The Worker may use that Executor.
+    approved    boolean not null default false,
+    -- People have been told that the Executor is offline, and it has not been back since.
+    told_offline boolean not null default false,
     -- Of both the pod and the volume claim.
     name        text not null,
     pod_uid     text unique,
@@ -236,6 +309,7 @@ create table workspaces (
     -- Why a kept volume's work could not be saved.
     unsaved     text
 );
+create index workspaces_on_executors on workspaces (executor_id) where executor_id is not null and volume <> 'gone';
 create index workspaces_with_volumes on workspaces (volume) where volume <> 'gone';
 
 create table jobs (

@@ -52,6 +52,19 @@ impl Tx {
         Ok(())
     }
 
+    /// Marks what a locked Worker has not read as answered, so that the Router does not dispatch it again.
+    pub async fn close_unread(&mut self, worker: &Worker, reason: &str) -> Result<()> {
+        sqlx::query(
+            "with unread as (delete from inbox where session_id = $1 and kind = 'trigger' returning body)
+             update triggers set disposition = 'answered', reason = $2 where id in (select body from unread)",
+        )
+        .bind(&worker.session)
+        .bind(storable(reason))
+        .execute(&mut *self.sql)
+        .await?;
+        Ok(())
+    }
+
     /// Counts a failed decision against a trigger, and returns how many it has had.
     pub async fn count_failure(&mut self, trigger: &TriggerId) -> Result<i32> {
         let count = sqlx::query_scalar(
@@ -68,21 +81,14 @@ impl Tx {
         worker: &Worker,
         disposition: Disposition,
     ) -> Result<Vec<TriggerId>> {
-        let moved: Vec<TriggerId> = sqlx::query_scalar(
-            "with moved as (
-                 update triggers set disposition = $2, reason = $3, worker_id = $4
-                 where thread_id = $1 and disposition = 'undecided' returning id, seq)
-             select id from moved order by seq",
-        )
-        .bind(&thread.id)
-        .bind(disposition)
-        .bind(format!("{} took its thread", worker.name))
-        .bind(&worker.id)
-        .fetch_all(&mut *self.sql)
-        .await?;
-        for trigger in &moved {
-            self.wake_worker(worker, &Mail::Trigger(trigger.clone())).await?;
+        let undecided = select_triggers!(
+            "where thread_id = $1 and disposition = 'undecided' order by seq for no key update"
+        );
+        let undecided: Vec<Trigger> =
+            sqlx::query_as(undecided).bind(&thread.id).fetch_all(&mut *self.sql).await?;
+        for trigger in &undecided {
+            self.hand_over(worker, trigger, disposition, &format!("{} took its thread", worker.name)).await?;
         }
-        Ok(moved)
+        Ok(undecided.into_iter().map(|trigger| trigger.id).collect())
     }
 }

@@ -13,6 +13,11 @@ pub enum Mail {
     /// A detached job has ended.
     Job(JobId),
     Notice(String),
+    /// From a Kubernetes user, through the API.
+    Message {
+        from: String,
+        text: String,
+    },
 }
 
 #[derive(Debug)]
@@ -22,12 +27,13 @@ pub struct Letter {
 }
 
 impl Mail {
-    fn columns(&self) -> (&'static str, &str) {
+    fn columns(&self) -> (&'static str, String) {
         match self {
-            Self::Trigger(id) => ("trigger", id.as_str()),
-            Self::Thread(id) => ("thread", id.as_str()),
-            Self::Job(id) => ("job", id.as_str()),
-            Self::Notice(text) => ("notice", text),
+            Self::Trigger(id) => ("trigger", id.to_string()),
+            Self::Thread(id) => ("thread", id.to_string()),
+            Self::Job(id) => ("job", id.to_string()),
+            Self::Notice(text) => ("notice", text.clone()),
+            Self::Message { from, text } => ("message", format!("{}\n{text}", from.replace('\n', " "))),
         }
     }
 
@@ -36,6 +42,10 @@ impl Mail {
             "trigger" => body.parse().map(Self::Trigger),
             "thread" => body.parse().map(Self::Thread),
             "job" => body.parse().map(Self::Job),
+            "message" => {
+                let (from, text) = body.split_once('\n').unwrap_or_default();
+                Ok(Self::Message { from: from.into(), text: text.into() })
+            }
             _ => Ok(Self::Notice(body)),
         };
         mail.map_err(|error| sqlx::Error::Decode(error.into()))
@@ -70,7 +80,7 @@ impl Tx {
         )
         .bind(session)
         .bind(kind)
-        .bind(storable(body))
+        .bind(storable(&body))
         .bind(wakes)
         .execute(&mut *self.sql)
         .await?;

@@ -1,12 +1,13 @@
 //! Storing an event and sending it on its way, in one transaction under its thread's lock.
 
 use superagent_domain::authority::{Grant, branch_owner};
+use superagent_domain::command::Command;
 use superagent_domain::routing::{Disposition, Origin, Route, ThreadState, Verdict, route};
 use superagent_domain::text::storable;
-use superagent_domain::{Event, Problem, Subject, ThreadId, TriggerId, WorkerId};
+use superagent_domain::{Event, Outbound, Problem, Subject, ThreadId, TriggerId, WorkerId};
 
 use crate::json::Json;
-use crate::{Mail, Result, Store, Tx, Worker};
+use crate::{Mail, Result, Store, Trigger, Tx, Worker};
 
 /// What became of an event.
 #[derive(Debug, sqlx::FromRow)]
@@ -124,6 +125,19 @@ impl Tx {
         event: &Event,
         verdict: &Verdict,
     ) -> Result<Receipt> {
+        if let Verdict::Message { addressed: true, from_bot: false, .. } = verdict
+            && let Some(Command::Link(code)) = Command::parse(&event.text)
+            && let Some(thread) = event.thread_key()
+        {
+            let answer = match self.link(origin, &event.author.login, &code).await? {
+                true => "Linked.",
+                false => {
+                    "That code has expired, or is for another account. Run `superagent link` for a new one."
+                }
+            };
+            self.enqueue(origin, None, &Outbound::comment(&thread, answer.into())).await?;
+            return self.record_place(trigger, Disposition::Answered, answer.into(), false).await;
+        }
         let (mut state, mut subscriber) = (ThreadState::default(), None);
         if let Some(thread) = &thread {
             if verdict.trusts_opener(event) {
@@ -135,25 +149,39 @@ impl Tx {
         if let Some(thread) = &thread {
             self.update_thread(thread, event, verdict, &route, subscriber.as_ref()).await?;
         }
-        let (disposition, reason, worker) = match (route, subscriber) {
-            (Route::Filter(reason), _) => (Disposition::Filtered, reason, None),
-            (Route::Observe, _) => (Disposition::Observed, "it does not address the agent".into(), None),
+        let is_context = verdict.is_context() && event.kind.is_message();
+        let (disposition, reason) = match (route, subscriber) {
+            (Route::Filter(reason), _) => (Disposition::Filtered, reason),
+            (Route::Observe, _) => (Disposition::Observed, "it does not address the agent".into()),
             (Route::Worker, Some(worker)) => {
-                self.wake_worker(&worker, &Mail::Trigger(trigger.clone())).await?;
-                (Disposition::Delivered, format!("{} subscribes to its thread", worker.name), Some(worker.id))
+                let (disposition, reason) =
+                    (Disposition::Delivered, format!("{} subscribes to its thread", worker.name));
+                let (id, origin, event) = (trigger.clone(), origin.clone(), event.clone());
+                let stored =
+                    Trigger { id, origin, thread, event, is_context, disposition, reason, worker: None };
+                self.hand_over(&worker, &stored, disposition, &stored.reason).await?
             }
             (Route::Router | Route::Worker, _) => {
                 let session = self.router_session(&origin.router).await?;
                 self.post(&session, &Mail::Trigger(trigger.clone()), true).await?;
-                (Disposition::Undecided, "waiting for the Router".into(), None)
+                (Disposition::Undecided, "waiting for the Router".into())
             }
         };
-        sqlx::query("update triggers set disposition = $2, reason = $3, worker_id = $4, is_context = $5 where id = $1")
+        self.record_place(trigger, disposition, reason, is_context).await
+    }
+
+    async fn record_place(
+        &mut self,
+        trigger: TriggerId,
+        disposition: Disposition,
+        reason: String,
+        is_context: bool,
+    ) -> Result<Receipt> {
+        sqlx::query("update triggers set disposition = $2, reason = $3, is_context = $4 where id = $1")
             .bind(&trigger)
             .bind(disposition)
             .bind(storable(&reason))
-            .bind(worker)
-            .bind(verdict.is_context() && event.kind.is_message())
+            .bind(is_context)
             .execute(&mut *self.sql)
             .await?;
         Ok(Receipt { trigger, disposition, reason, duplicate: false })

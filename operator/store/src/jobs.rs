@@ -126,13 +126,13 @@ impl Store {
         Ok(())
     }
 
-    /// Gives a result to cancelled jobs whose Worker has no pod left to report one.
+    /// Gives a result to cancelled jobs whose Worker has no pod or machine left to report one.
     pub async fn close_abandoned_jobs(&self) -> Result<()> {
         sqlx::query(
             "update jobs set failed = true, status = 'stopped', output = '', operation = null where id in (
                  select j.id from jobs j join workspaces p on p.id = j.workspace_id join workers w on w.id = p.worker_id
-                 where j.status is null and j.cancelled
-                   and (p.pod_uid is null or w.deleted_at < now() - interval '1 minute')
+                 where j.status is null and j.cancelled and (w.deleted_at < now() - interval '1 minute' or case
+                     when p.executor_id is null then p.pod_uid is null else j.incarnation is null or p.volume = 'gone' end)
                  for no key update of j skip locked)",
         )
         .execute(&self.pool)

@@ -127,7 +127,7 @@ impl Store {
 }
 
 impl Tx {
-    pub(crate) async fn hold(
+    pub async fn hold(
         &mut self,
         lease: &Lease,
         problem: &Problem,
@@ -135,7 +135,10 @@ impl Tx {
         failures: i32,
     ) -> Result<()> {
         // These may last for good and concern one Worker alone, so it must not keep others waiting.
-        let stands_aside = matches!(problem.reason, Reason::WorkerBudgetExhausted | Reason::Suspended);
+        let stands_aside = matches!(
+            problem.reason,
+            Reason::WorkerBudgetExhausted | Reason::Suspended | Reason::AwaitingApproval
+        );
         sqlx::query(
             "update workers set changed = true, phase = case when $2 and phase = 'Running' then 'Queued' else phase end
              where session_id = $1",

@@ -1,14 +1,19 @@
 //! All of Superagent's SQL. What must happen together is a method of [`Tx`]; the rest is on [`Store`].
 
+mod approvals;
+mod assignments;
 mod decisions;
+mod executors;
 mod health;
 mod inbox;
 mod ingest;
 mod jobs;
+mod join_tokens;
 mod json;
 mod leases;
 mod log;
 mod outbox;
+mod people;
 mod replicas;
 mod restore;
 mod retention;
@@ -27,13 +32,17 @@ use std::time::Duration;
 
 use sqlx::migrate::MigrateError;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection, Executor, PgConnection, PgPool, Postgres, Transaction};
+use sqlx::{ConnectOptions, Connection, Executor as _, PgConnection, PgPool, Postgres, Transaction};
 use tokio::sync::Mutex;
 
+pub use approvals::{Approval, Consent};
+pub use assignments::Assigned;
+pub use executors::Executor;
 pub use health::{RouterHealth, SourceHealth};
 pub use inbox::{Letter, Mail};
 pub use ingest::Receipt;
 pub use jobs::{Job, JobResult, NewJob, OpenJob};
+pub use join_tokens::{JoinRefusal, NewToken};
 pub use leases::{Gate, Lease};
 pub use log::LogEntry;
 pub use outbox::Attempt;
@@ -43,7 +52,7 @@ pub use signals::{Listener, Signal, Signals, Source};
 pub use subscriptions::Subscription;
 pub use threads::Thread;
 pub use triggers::{Earlier, Trigger};
-pub use workers::{NewWorker, Worker};
+pub use workers::{Machine, NewWorker, Worker};
 pub use workspaces::Tenancy;
 
 const CONNECTIONS: u32 = 16;

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::PgExecutor;
+use superagent_domain::SessionId;
 
 use crate::json::Json;
 use crate::leases::gate_columns;
@@ -24,6 +25,22 @@ impl Store {
         .fetch_all(&self.pool)
         .await?;
         Ok(rows.into_iter().map(|(seq, Json(entry))| LogEntry { seq, entry }).collect())
+    }
+
+    /// A page of a log from `from` on, or from so far before its end if that is negative. Each entry is as it was
+    /// stored, with its position and its time.
+    pub async fn log_page(
+        &self,
+        session: &SessionId,
+        from: i32,
+        limit: i64,
+    ) -> Result<Vec<(i32, String, String)>> {
+        let page = sqlx::query_as(
+            r#"select seq, to_char(at at time zone 'utc', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'), entry from log
+               where session_id = $1 and seq >= $2 + (select case when $2 < 0 then next_seq else 0 end from sessions where id = $1)
+               order by seq limit $3"#,
+        );
+        Ok(page.bind(session).bind(from).bind(limit).fetch_all(&self.pool).await?)
     }
 
     pub async fn append(&self, lease: &Lease, entry: &(impl Serialize + Sync)) -> Result<Gate> {

@@ -54,6 +54,9 @@ impl Tx {
         let statements = "
             update installation set paused = true, leader = null;
             delete from replicas;
+            -- Each may have been spent or revoked since.
+            delete from join_tokens;
+            delete from link_codes;
             -- Of several histories under one name, only the latest namespace's can be meant.
             update routers set unclaimed = true where id in (
                 select distinct on (namespace, name) id from routers order by namespace, name, seen_at desc);
@@ -62,7 +65,8 @@ impl Tx {
             -- Each may have run since, and its daemon may have forgotten the result.
             update jobs set incarnation = 'before a restore' where status is null;
             -- Each may have been used again since, so its work must be saved afresh.
-            update workspaces set volume = 'live' where volume <> 'kept';
+            update workspaces p set volume = 'live' where volume <> 'kept'
+              and not exists (select from executors where id = p.executor_id and revoked_at is not null);
             -- Daemons have seen later fences, also from an earlier restore of this backup. Calls that were
             -- logged may have been carried out.
             update sessions set fence = greatest(fence + 1000000000, (extract(epoch from now()) * 1000000)::bigint),
@@ -94,6 +98,8 @@ impl Tx {
                  where old.id = r.id and r.unclaimed and r.namespace = $1 and r.name = $3
                  returning r.id, old.namespace_uid <> $2 as moved),
              moved as (select id from claimed where moved),
+             e as (update executors set namespace_uid = $2, object_uid = null, changed = true
+                   where namespace_uid in (select namespace_uid from routers where id in (select id from moved))),
              w as (update workers set object_uid = null, changed = true
                    where router_id in (select id from moved) and deleted_at is null),
              s as (update subscriptions set object_uid = null, changed = true

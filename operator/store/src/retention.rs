@@ -41,7 +41,7 @@ impl ExpiredVolume {
 }
 
 /// Each deletes a bounded batch, so that no transaction is long.
-const PURGES: [&str; 6] = [
+const PURGES: [&str; 7] = [
     "with purged as (
          update workers w set purged = true, report = case when deleted_at is null then report else '' end,
                               task = case when deleted_at is null then task else '' end
@@ -76,6 +76,9 @@ const PURGES: [&str; 6] = [
     "update workspaces p set unpushed = null, unsaved = null from routers r
      where r.id = p.router_id and p.volume = 'gone' and (unpushed is not null or unsaved is not null)
        and p.volume_at < now() - r.keep_transcripts",
+    // An expired token stays for a while, so that its user is told just that.
+    "with logins as (delete from logins where expires_at < now()), codes as (delete from link_codes where expires_at < now())
+     delete from join_tokens where expires_at < now() - interval '30 days'",
     "delete from spend where day < current_date - 400",
 ];
 
@@ -97,7 +100,7 @@ impl Store {
                     p.volume as state, p.pod_uid, w.ended_at is null as resumed,
                     extract(epoch from now() - p.volume_at)::bigint as seconds_in_state
              from workspaces p join workers w on w.id = p.worker_id join routers r on r.id = p.router_id
-             where p.volume <> 'gone' and (p.volume in ('saving', 'saved', 'removing')
+             where p.executor_id is null and p.volume <> 'gone' and (p.volume in ('saving', 'saved', 'removing')
                     or p.volume = 'live' and w.ended_at < now() - r.keep_volumes
                     -- Look again once a day, in case a person has removed it.
                     or p.volume = 'kept' and w.ended_at is not null and p.volume_at < now() - interval '1 day')

@@ -19,6 +19,8 @@ pub enum Signal {
     Config,
     /// A replica has given up its leases.
     Retired,
+    /// What some Executor should have open has changed, or it was revoked.
+    Machines,
 }
 
 /// Where a signal was raised. One from a peer is never passed on.

@@ -4,7 +4,7 @@ use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
 use superagent_domain::authority::Grant;
 use superagent_domain::routing::{Disposition, Origin};
-use superagent_domain::{Event, Repository, RouterId, ThreadId, TriggerId, WorkerId};
+use superagent_domain::{Event, Person, Repository, RouterId, ThreadId, TriggerId, WorkerId};
 
 use crate::json::Json;
 use crate::{Lease, Result, Store};
@@ -31,6 +31,10 @@ pub enum Earlier<'a> {
 }
 
 impl Trigger {
+    pub fn author(&self) -> Person {
+        Person::login(&self.origin.source, &self.event.author.login)
+    }
+
     /// What its author is known to hold, given that the trigger passed the filter.
     pub fn grant(&self) -> Grant {
         Grant { source: self.origin.source.clone(), repository: self.event.repository.clone() }
@@ -92,6 +96,7 @@ impl Store {
     pub async fn read_by(&self, lease: &Lease, worker: &WorkerId, limit: i64) -> Result<Vec<Trigger>> {
         let read = sqlx::query_as(select_triggers!(
             "where thread_id in (select thread_id from subscriptions where worker_id = $2) and worker_id = $2
+               and disposition <> 'withheld'
                and not exists (select from inbox where session_id = $1 and kind = 'trigger' and body = t.id)
              order by seq desc limit $3"
         ));

@@ -16,6 +16,7 @@ pub struct Tenancy {
     pub ended: bool,
     /// The pod is there only to save unpushed work before the volume goes.
     pub saving: bool,
+    pub on_executor: bool,
     source: Option<String>,
     repository: Option<Repository>,
 }
@@ -65,8 +66,9 @@ impl Store {
         let tenancy = sqlx::query_as(
             "select p.id as workspace, w.router_id as router, w.id as worker, w.session_id as session,
                     w.phase in ('Succeeded', 'Failed', 'Stopped') as ended, p.volume = 'saving' as saving,
-                    w.source, w.repository
-             from workspaces p join workers w on w.id = p.worker_id where p.key_hash = $1 and (w.deleted_at is null or p.volume = 'saving')",
+                    p.executor_id is not null as on_executor, w.source, w.repository
+             from workspaces p join workers w on w.id = p.worker_id where p.key_hash = $1 and (w.deleted_at is null or p.volume = 'saving')
+               and not exists (select from executors where id = p.executor_id and revoked_at is not null)",
         );
         Ok(tenancy.bind(key_hash).fetch_optional(&self.pool).await?)
     }

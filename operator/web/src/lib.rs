@@ -1,5 +1,6 @@
 //! The operator's HTTP routes.
 
+pub mod api;
 mod hooks;
 
 use std::sync::Arc;
@@ -24,6 +25,7 @@ pub async fn serve(
     listener: TcpListener,
     relay: Arc<Relay>,
     hub: &Arc<Hub>,
+    api: Arc<api::Api>,
     ready: Ready,
     shutdown: impl Future<Output = ()> + Send + 'static,
 ) -> std::io::Result<()> {
@@ -31,6 +33,7 @@ pub async fn serve(
         .route("/readyz", get(|| async { "ready\n" }))
         .merge(hooks::routes(relay))
         .merge(hub.routes())
+        .merge(api.routes())
         .layer(middleware::from_fn_with_state(ready, when_ready))
         .route("/healthz", get(|| async { "alive\n" }));
     // Daemons exchange small frames, which Nagle's algorithm would hold back.

@@ -61,6 +61,11 @@ spec:
                   fieldPath: status.podIP
             - name: SUPERAGENT_URL
               value: {{ include "superagent.url" . }}
+            {{- $exposed := and .Values.ingress.enabled .Values.ingress.executors }}
+            {{- with .Values.publicURL | default (ternary (printf "https://%s" .Values.ingress.host) "" $exposed) }}
+            - name: SUPERAGENT_PUBLIC_URL
+              value: {{ . | quote }}
+            {{- end }}
             - name: SUPERAGENT_DAEMON_IMAGE
               value: {{ include "superagent.image" . | quote }}
             - name: SUPERAGENT_DAEMON_PULL_POLICY

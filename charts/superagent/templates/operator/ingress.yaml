@@ -24,11 +24,13 @@ spec:
     - host: {{ $host | quote }}
       http:
         paths:
-          - path: /hooks
+          {{- range concat (list "/hooks") (ternary (list "/daemon" "/git") list .Values.ingress.executors) }}
+          - path: {{ . }}
             pathType: Prefix
             backend:
               service:
-                name: {{ include "superagent.name" . }}
+                name: {{ include "superagent.name" $ }}
                 port:
                   name: http
+          {{- end }}
 {{- end }}

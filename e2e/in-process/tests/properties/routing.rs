@@ -305,8 +305,15 @@ impl Case<'_> {
             }
             Decision::Dispatch => {
                 let grant = Some(&grant);
-                let new =
-                    NewWorker { router, title: "work", task: "work", grant, object: None, paused: false };
+                let new = NewWorker {
+                    router,
+                    title: "work",
+                    task: "work",
+                    grant,
+                    executor: None,
+                    object: None,
+                    paused: false,
+                };
                 (tx.create_worker(new).await?, Disposition::Dispatched)
             }
             Decision::Forward { worker } => match tx.lock_worker(router, &self.worker(worker).id).await? {

@@ -63,7 +63,15 @@ impl World {
     pub async fn new_worker(&self, origin: &Origin) -> Result<Worker> {
         let mut tx = self.store.begin().await?;
         let router = &origin.router;
-        let new = NewWorker { router, title: "work", task: "work", grant: None, object: None, paused: false };
+        let new = NewWorker {
+            router,
+            title: "work",
+            task: "work",
+            grant: None,
+            executor: None,
+            object: None,
+            paused: false,
+        };
         let worker = tx.create_worker(new).await?;
         tx.commit().await.map(|()| worker)
     }

@@ -1,5 +1,6 @@
 //! The Router: it decides a batch of triggers, and its turn ends when each has a disposition.
 
+mod executors;
 mod tools;
 
 use superagent_domain::config::{Model, RouterConfig};
@@ -181,6 +182,7 @@ async fn batch(session: &Session<'_>, triggers: &[Trigger]) -> Result<Vec<String
         parts.extend(of_thread.map(|trigger| render::trigger(trigger, BUDGET.trigger_bytes)));
     }
     if !triggers.is_empty() {
+        parts.extend(executors::list(session, triggers).await?);
         let ids: Vec<&str> = triggers.iter().map(|trigger| trigger.id.as_str()).collect();
         parts.push(format!("Decide: {}", ids.join(", ")));
     }

@@ -11,9 +11,10 @@ use superagent_domain::{Outbound, Phase, ThreadId, TriggerId, WorkerId};
 use superagent_model::{Call, Tool};
 use superagent_store::{NewWorker, Thread, Trigger, Tx, Worker};
 
+use super::executors;
 use crate::recall;
 use crate::session::Session;
-use crate::tool::{Answer, ToolError, ToolResult, arguments, message, refused, tool, unknown_tool};
+use crate::tool::{Answer, ToolError, ToolResult, arguments, given, message, refused, tool, unknown_tool};
 
 /// The prompt asks for about 100. Chinese has no spaces, so characters are bounded too.
 const REPLY_WORDS: usize = 150;
@@ -22,11 +23,13 @@ const REPLY_CHARS: usize = 1500;
 pub(super) static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     let (text, triggers) = (json!({"type": "string"}), json!({"type": "array", "items": {"type": "string"}}));
     let title = json!({"type": "string", "description": "A few words."});
+    let executor =
+        json!({"type": "string", "description": "Only when the task needs that machine. Default: a pod."});
     vec![
         tool(
             "dispatch",
             "Start a Worker for triggers of one repository. Later events of their threads go straight to it.",
-            json!({"triggers": triggers, "title": title, "task": text}),
+            json!({"triggers": triggers, "title": title, "task": text, "executor": executor}),
             &["triggers", "title", "task"],
         ),
         tool(
@@ -62,6 +65,7 @@ struct Dispatch {
     triggers: Vec<TriggerId>,
     title: String,
     task: String,
+    executor: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -174,15 +178,35 @@ impl Cited {
 }
 
 async fn dispatch(session: &Session<'_>, call: Dispatch) -> ToolResult {
-    let (title, task) = (message("title", &call.title)?, message("task", &call.task)?);
+    let (mut title, mut task) = (message("title", &call.title)?, message("task", &call.task)?);
     let mut cited = Cited::lock(session, &call.triggers).await?;
     cited.require_a_request()?;
     let Some(grant) = intersect(cited.triggers.iter().map(Trigger::grant)) else {
         return refused("These triggers are from different repositories. Dispatch one Worker for each.");
     };
+    let executor = match given(call.executor) {
+        Some(name) => Some(executors::choose(session, &mut cited.tx, &name, &cited.triggers).await?),
+        None => None,
+    };
+    // The model has also read people who may not use this machine, and nobody will check what it wrote.
+    if executor
+        .as_ref()
+        .is_some_and(|executor| !executor.terms.needs_approval(false) && !executor.terms.is_open_to_all())
+    {
+        let request = cited.triggers.iter().find(|trigger| trigger.event.kind.is_message());
+        title = request.map(|trigger| line(&trigger.event.text, 60)).unwrap_or_default();
+        task = "Do what the messages below ask.".into();
+    }
     let router = &session.lease.router;
-    let new =
-        NewWorker { router, title: &title, task: &task, grant: Some(&grant), object: None, paused: false };
+    let new = NewWorker {
+        router,
+        title: &title,
+        task: &task,
+        grant: Some(&grant),
+        executor: executor.as_ref(),
+        object: None,
+        paused: false,
+    };
     let worker = cited.tx.create_worker(new).await?;
     cited.hand_over(&worker, Disposition::Dispatched).await
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use superagent_domain::config::Model;
+use superagent_domain::transcript::Step;
 use superagent_model::{Conversation, Message, Tool};
 use superagent_store::LogEntry;
 
@@ -18,6 +19,26 @@ pub(super) enum Entry {
     /// The instructions were edited, or the prompt was upgraded.
     System(String),
     Message(Message),
+}
+
+/// A stored entry, as people read it.
+pub fn steps(entry: &str) -> Vec<Step> {
+    match serde_json::from_str(entry) {
+        Ok(Entry::Message(Message::User(text))) => vec![Step::Input { text }],
+        Ok(Entry::Message(Message::ToolResult { content, is_error, .. })) => {
+            vec![Step::Result { text: content, failed: is_error }]
+        }
+        Ok(Entry::Message(Message::Assistant(turn))) => {
+            let text =
+                Some(turn.text()).filter(|text| !text.trim().is_empty()).map(|text| Step::Text { text });
+            let calls = turn
+                .calls()
+                .into_iter()
+                .map(|call| Step::Call { tool: call.name, arguments: call.arguments });
+            text.into_iter().chain(calls).collect()
+        }
+        Ok(Entry::Epoch { .. } | Entry::System(_)) | Err(_) => Vec::new(),
+    }
 }
 
 #[derive(Default)]

@@ -12,6 +12,7 @@ use superagent_domain::{JobId, Problem, Reason, WorkspaceId};
 use superagent_model::Message;
 use superagent_store::{Gate, Lease, Result, Store, Tx};
 
+pub use self::context::steps;
 use self::context::{Context, Entry};
 use self::model::{Asked, Setback};
 pub(crate) use self::turn::{STILL_RUNNING, TurnState};

@@ -11,6 +11,7 @@ use superagent_model::{Call, Tool};
 use superagent_store::{JobResult, NewJob, Worker};
 use tokio::time::Instant;
 
+use super::executor::{self, OFFLINE_GRACE};
 use crate::render;
 use crate::scheduler::SWEEP;
 use crate::session::{STILL_RUNNING, Session, TurnState};
@@ -143,7 +144,7 @@ pub(super) async fn operate(
     };
     let id = store.submit_job(lease, new).await?;
     // Waiting for a pod costs nothing, so the clock starts only when the command does.
-    let (mut gate, mut deadline) = (session.gate, None);
+    let (mut gate, mut deadline, asked) = (session.gate, None, Instant::now());
     loop {
         let now = Instant::now();
         // Even with mail waiting, a quick operation is worth a moment: its result saves a model call.
@@ -161,12 +162,23 @@ pub(super) async fn operate(
             return Ok(ended(result, &id));
         }
         deadline = deadline.or(job.started.then(|| now + PATIENCE));
-        if must_answer {
+        let offline = if !job.started && asked.elapsed() > OFFLINE_GRACE {
+            executor::offline(session, worker).await?
+        } else {
+            None
+        };
+        if must_answer || offline.is_some() {
             let printed =
                 if job.started { session.printed_so_far(&worker.workspace, &id).await } else { Vec::new() };
             let mut tx = store.begin().await?;
             if tx.detach_job(lease, &id).await? {
-                let note = if job.started { "" } else { " It starts once your workspace is up." };
+                let note = match offline {
+                    Some(machine) => {
+                        format!(" {machine} is offline, and it starts when that is back. Report waiting.")
+                    }
+                    None if job.started => String::new(),
+                    None => " It starts once your workspace is up.".into(),
+                };
                 let text = format!(
                     "{STILL_RUNNING} {id}; its result will come to you.{note}\n{}",
                     render::output(&printed, &id)
@@ -184,11 +196,19 @@ pub(super) async fn read(session: &Session<'_>, worker: &Worker, call: &Call) ->
     }
     let max_lines = lines.filter(|lines| *lines > 0).unwrap_or(DEFAULT_READ_LINES);
     let read = Operation::Read { path, first_line: line.unwrap_or(1).max(1), max_lines };
+    let asked = Instant::now();
     let result = loop {
         if let Ok(Some(outcome)) =
             tokio::time::timeout(READ_PATIENCE, session.agent.hub.read(&worker.workspace, read.clone())).await
         {
             break superagent_hub::job_result(outcome);
+        }
+        if asked.elapsed() > OFFLINE_GRACE
+            && let Some(machine) = executor::offline(session, worker).await?
+        {
+            return refused(format!(
+                "Not read: {machine} is offline. To be woken when it is back, run `true` and report waiting."
+            ));
         }
         let gate = session.wait(SWEEP).await?;
         if gate.woken || gate.paused {

@@ -1,5 +1,6 @@
 //! The Worker: it does one task in its workspace, and says when it waits or has ended.
 
+mod executor;
 mod machine;
 mod speech;
 
@@ -13,6 +14,7 @@ use superagent_domain::{Phase, Problem, Reason};
 use superagent_model::{Call, Stop, Tool};
 use superagent_store::{Earlier, Error, Letter, Mail, Result, Thread, Trigger, Worker};
 
+pub(crate) use self::executor::censor;
 use crate::recall;
 use crate::render::{self, Budget};
 use crate::role::{Flow, Next, Rendered, Role, with_instructions};
@@ -50,7 +52,9 @@ impl WorkerRole {
     ) -> Result<String> {
         let earlier = Earlier::NotHandedTo(&self.worker.id);
         let earlier = session.store.context(&thread.id, earlier, budget.earlier_messages).await?;
-        Ok(render::thread(thread, &earlier, shown, budget))
+        let mut thread = thread.clone();
+        let earlier = censor(session, &self.worker, Some(&mut thread), earlier).await?;
+        Ok(render::thread(&thread, &earlier, shown, budget))
     }
 
     /// What a Worker needs to go on when its earlier steps no longer fit.
@@ -100,6 +104,9 @@ impl Role for WorkerRole {
     }
 
     async fn admit(&mut self, session: &Session<'_>, config: &RouterConfig) -> Result<Flow> {
+        if let Flow::Released = executor::admit(session, &self.worker).await? {
+            return Ok(Flow::Released);
+        }
         let limit = config.budget.tokens_per_worker;
         if session.gate.tokens >= limit {
             let message = format!(
@@ -118,7 +125,11 @@ impl Role for WorkerRole {
 
     async fn opening(&mut self, session: &Session<'_>) -> Result<String> {
         let worker = &self.worker;
-        let mut opening = format!("You are {}. Your working directory is /workspace/repo", worker.id);
+        let place = worker
+            .machine
+            .as_ref()
+            .map_or("Your working directory is /workspace/repo".into(), executor::introduction);
+        let mut opening = format!("You are {}. {place}", worker.id);
         let _ = match &worker.grant {
             Some(grant) => write!(
                 opening,
@@ -151,6 +162,7 @@ impl Role for WorkerRole {
         for letter in letters {
             parts.extend(match &letter.mail {
                 Mail::Notice(text) => Some(format!("<notice>\n{text}\n</notice>")),
+                Mail::Message { from, text } => Some(render::message(from, text)),
                 Mail::Trigger(id) => triggers
                     .iter()
                     .find(|trigger| trigger.id == *id)

@@ -12,7 +12,7 @@ use superagent_store::{Error, Result, Thread, Tx, Worker};
 
 use crate::role::Flow;
 use crate::session::{Session, TurnState};
-use crate::tool::{Answer, Ending, Then, ToolResult, arguments, message, refused, tool};
+use crate::tool::{Answer, Ending, Then, ToolResult, arguments, given, message, refused, tool};
 
 pub(super) fn definitions() -> [Tool; 3] {
     let text = json!({"type": "string"});
@@ -80,11 +80,6 @@ enum State {
     Question,
     Done,
     Failed,
-}
-
-/// Models often fill an optional argument with an empty string.
-fn given(text: Option<String>) -> Option<String> {
-    text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
 pub(super) async fn open_pull_request(session: &Session<'_>, worker: &Worker, call: &Call) -> ToolResult {
@@ -173,11 +168,6 @@ pub(super) async fn report(
         // A Worker with a command running keeps its place among the active ones.
         State::Waiting if worker.has_jobs => (Phase::Running, Then::Idle),
         State::Waiting => (Phase::Waiting, Then::Idle),
-        State::Question if threads.is_empty() => {
-            return refused(
-                "You have no thread, so nobody could answer. Use your judgement, or report failed with what you need.",
-            );
-        }
         State::Question => (Phase::NeedsInput, Then::Idle),
         State::Done => return Ok(Answer::says("Ended.").with(tx).then(end(Phase::Succeeded))),
         State::Failed => return Ok(Answer::says("Ended.").with(tx).then(end(Phase::Failed))),
@@ -196,7 +186,7 @@ pub(super) async fn fail(session: &Session<'_>, worker: &Worker, report: &str) -
     tx.commit().await.map(|()| Flow::Released)
 }
 
-async fn lock(session: &Session<'_>, worker: &Worker) -> Result<(Tx, Worker)> {
+pub(super) async fn lock(session: &Session<'_>, worker: &Worker) -> Result<(Tx, Worker)> {
     let mut tx = session.store.begin().await?;
     let worker = tx.lock_worker(&worker.router, &worker.id).await?.ok_or(Error::Fenced)?;
     Ok((tx, worker))
@@ -207,7 +197,7 @@ pub(super) fn reply_thread<'a>(worker: &Worker, threads: &'a [Thread]) -> Option
     threads.iter().find(|thread| Some(&thread.id) == worker.reply_thread.as_ref()).or(threads.last())
 }
 
-async fn post(tx: &mut Tx, worker: &Worker, threads: &[Thread], text: &str) -> Result<()> {
+pub(super) async fn post(tx: &mut Tx, worker: &Worker, threads: &[Thread], text: &str) -> Result<()> {
     if let Some(thread) = reply_thread(worker, threads) {
         tx.enqueue(&thread.origin, Some(&worker.id), &Outbound::comment(&thread.key, text.to_owned()))
             .await?;

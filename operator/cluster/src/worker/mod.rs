@@ -69,6 +69,7 @@ impl Cluster {
             router_ref: NameRef { name: router.name_any() },
             task: row.task.clone(),
             repository: row.grant.as_ref().map(|grant| grant.repository.to_string()),
+            executor_ref: row.machine.as_ref().map(|machine| NameRef { name: machine.name.clone() }),
             suspend: None,
         };
         let mut object = Worker::new(&key.name, spec);
@@ -137,11 +138,21 @@ impl Cluster {
             });
             config.and_then(|config| Ok((grant(&config, object.spec.repository.as_deref())?, config)))
         };
-        let (grant, config) = match checked {
-            Ok(checked) => checked,
-            Err(problem) => {
-                let status = status::unstarted(&object, &problem);
-                return self.write_status(&*object, &status, |status| &status.conditions).await;
+        let wanted = object.spec.executor_ref.as_ref().map(|executor| &executor.name);
+        let executor = match wanted {
+            Some(name) => self.store.executor_named(&key.namespace, name).await?,
+            None => None,
+        };
+        let missing = wanted.filter(|_| executor.is_none()).map(|name| {
+            Reason::ExecutorNotFound
+                .because(format!("no machine has joined as Executor {name} in this namespace"))
+        });
+        let (grant, config) = match (checked, missing.clone()) {
+            (Ok(checked), None) => checked,
+            (Err(ref problem), _) | (_, Some(ref problem)) => {
+                let status = status::unstarted(&object, problem);
+                let again = self.write_status(&*object, &status, |status| &status.conditions).await?;
+                return Ok(again.or(missing.map(|_| RETRY_OWNERLESS)));
             }
         };
         let mut tx = self.store.begin().await?;
@@ -150,6 +161,7 @@ impl Cluster {
             title: object.spec.task.trim().lines().next().unwrap_or_default(),
             task: &object.spec.task,
             grant: grant.as_ref(),
+            executor: executor.as_ref(),
             object: Some((&key.name, &uid)),
             paused: object.spec.suspend.unwrap_or(false),
         })

@@ -44,7 +44,11 @@ pub(super) fn of(
         _ if suspended => Some(Reason::Suspended.because("the Worker or its Router has suspend: true")),
         _ => config.err().or(row.hold.as_ref()).or(workspace.problem.as_ref()).cloned(),
     };
-    let phase = if suspended { "Suspended".to_owned() } else { row.phase.to_string() };
+    let phase = match &problem {
+        _ if suspended => "Suspended".to_owned(),
+        Some(problem) if problem.reason == Reason::AwaitingApproval => Phase::NeedsInput.to_string(),
+        _ => row.phase.to_string(),
+    };
     let mut conditions = conditions(object).set("Complete", row.phase == Phase::Succeeded, &phase, "");
     if workspace.has_pod || workspace.problem.is_some() {
         conditions = conditions.check("WorkspaceReady", workspace.problem.as_ref(), "PodRunning", "");

@@ -33,6 +33,12 @@ impl Cluster {
         row: &Row,
         config: Option<&RouterConfig>,
     ) -> Result<Workspace> {
+        if let Some(machine) = &row.machine {
+            let offline =
+                || Reason::ExecutorOffline.because(format!("waiting for {}, which is offline", machine.name));
+            let problem = (!machine.online && row.phase == Phase::Running).then(offline);
+            return Ok(Workspace { has_pod: false, problem, again: None });
+        }
         let key = Key::of(object).beside(&row.workspace_name);
         let pod = self.pods.get(&key).filter(|pod| {
             pod.owner_references().iter().any(|owner| Some(&owner.uid) == row.object_uid.as_ref())

@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use superagent_domain::approval::Action;
 use superagent_domain::text::{line, storable};
-use superagent_domain::{Phase, Reason, RouterId, SessionId, TriggerId};
+use superagent_domain::{Person, Phase, Reason, RouterId, SessionId, TriggerId};
 
-use crate::{Lease, Mail, Result, Signal, Store, Tx, Worker};
+use crate::executors::is_online;
+use crate::{Consent, Lease, Mail, Result, Signal, Store, Tx, Worker};
 
 /// Reports that wait for the Router's next decision. Older ones go: the Workers' rows still have them.
 const UNREAD_REPORTS: i64 = 10;
@@ -21,23 +23,31 @@ impl Store {
         tx.lock_worker(&worker.router, &worker.id).await?;
         tx.lock_session(lease).await?;
         tx.lock_queue(&worker.router).await?;
-        let admitted = sqlx::query(
+        // Workers that wait for an offline machine keep nobody else waiting.
+        let admitted = sqlx::query(concat!(
             "with admitted as (
                  update workers me set phase = 'Running', changed = true
                  where id = $1 and phase = 'Queued' and $2 > (
                      select count(*) from workers w join sessions s on s.id = w.session_id
                      where w.router_id = me.router_id and w.deleted_at is null and not s.paused and not s.stands_aside
+                       and (s.idle_since is null or not exists (
+                           select from workspaces p join executors e on e.id = p.executor_id
+                           where p.worker_id = w.id and w.phase = 'Running' and not ", is_online!(), "))
                        and (w.phase = 'Running' or w.phase = 'Queued' and (w.queued_at, w.id) < (me.queued_at, me.id)))
                  returning session_id)
              update sessions set idle_since = null, hold = null, stands_aside = false
-             where id = (select session_id from admitted)",
-        );
+             where id = (select session_id from admitted)"));
         let admitted = admitted.bind(&worker.id).bind(i64::from(max_active)).execute(&mut *tx.sql).await?;
         let admitted = admitted.rows_affected() == 1;
         if !admitted {
             let full = Reason::AtCapacity
                 .because(format!("waiting for its turn: workers.maxActive is {max_active}"));
             tx.hold(lease, &full, RETRY_QUEUED, 0).await?;
+        }
+        if admitted && worker.machine.is_some() {
+            let revive = "update workspaces set volume = 'live' where id = $1 and volume = 'gone'";
+            sqlx::query(revive).bind(&worker.workspace).execute(&mut *tx.sql).await?;
+            tx.raise(Signal::Machines);
         }
         tx.raise(Signal::Objects);
         tx.commit().await.map(|()| admitted)
@@ -54,20 +64,40 @@ impl Store {
         Ok(())
     }
 
+    /// Gives a Worker a Kubernetes user's message, if the owner of its machine has consented to that user.
+    pub async fn send_message(&self, worker: &Worker, user: &str, text: &str) -> Result<Option<Consent>> {
+        let mut tx = self.begin().await?;
+        let Some(worker) = tx.lock_worker(&worker.router, &worker.id).await? else { return Ok(None) };
+        let consent = tx.seek_consent(&worker, &Action::Steer(Person::User(user.into()))).await?;
+        if consent == Consent::Given {
+            tx.wake_worker(&worker, &Mail::Message { from: user.into(), text: text.into() }).await?;
+        }
+        tx.commit().await.map(|()| Some(consent))
+    }
+
+    /// False if it had ended already.
+    pub async fn stop_worker(&self, worker: &Worker, report: &str) -> Result<bool> {
+        let mut tx = self.begin().await?;
+        let worker = tx.lock_worker(&worker.router, &worker.id).await?;
+        let Some(worker) = worker.filter(|worker| !worker.phase.has_ended()) else { return Ok(false) };
+        tx.end_worker(&worker, Phase::Stopped, report).await?;
+        tx.commit().await.map(|()| true)
+    }
+
     /// Stops a Worker for good, because its object is gone.
     pub async fn delete_worker(&self, worker: &Worker) -> Result<()> {
         let mut tx = self.begin().await?;
         let Some(worker) = tx.lock_worker(&worker.router, &worker.id).await? else { return Ok(()) };
-        sqlx::query(
-            "with ended as (
-                 update subscriptions set ended_at = now(), changed = true where worker_id = $1 and ended_at is null)
-             update workers set deleted_at = now() where id = $1",
-        )
-        .bind(&worker.id)
-        .execute(&mut *tx.sql)
-        .await?;
+        tx.end_subscriptions(&worker).await?;
+        sqlx::query("update workers set deleted_at = now() where id = $1")
+            .bind(&worker.id)
+            .execute(&mut *tx.sql)
+            .await?;
         if !worker.phase.has_ended() {
             tx.end_worker(&worker, Phase::Stopped, "Its Worker object was deleted.").await?;
+        }
+        if worker.machine.is_some() {
+            tx.raise(Signal::Machines);
         }
         tx.raise(Signal::Workspace(worker.workspace));
         tx.raise(Signal::Objects);
@@ -94,6 +124,22 @@ impl Tx {
         } else if worker.phase.has_ended() && queued {
             self.tell_router(worker, "has resumed").await?;
         }
+        Ok(())
+    }
+
+    /// Lets a held Worker look again at once.
+    pub(crate) async fn end_hold(&mut self, worker: &Worker) -> Result<()> {
+        let due = sqlx::query("update sessions set due_at = now() where id = $1 and due_at is not null");
+        due.bind(&worker.session).execute(&mut *self.sql).await?;
+        self.raise(Signal::Session(worker.session.clone()));
+        Ok(())
+    }
+
+    /// Gives a Worker's threads back to the Router.
+    pub async fn end_subscriptions(&mut self, worker: &Worker) -> Result<()> {
+        let end = "update subscriptions set ended_at = now(), changed = true where worker_id = $1 and ended_at is null";
+        sqlx::query(end).bind(&worker.id).execute(&mut *self.sql).await?;
+        self.raise(Signal::Objects);
         Ok(())
     }
 

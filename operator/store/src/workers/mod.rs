@@ -7,11 +7,13 @@ use std::time::Duration;
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
 use superagent_domain::authority::Grant;
+use superagent_domain::executor::Terms;
 use superagent_domain::limits::TITLE_CHARS;
 use superagent_domain::text::{line, storable, tail};
 use superagent_domain::{Phase, Problem, ReplicaId, RouterId, SessionId, ThreadId, WorkerId, WorkspaceId};
 
-use crate::{Result, Signal, Store, Tx, json};
+use crate::executors::is_online;
+use crate::{Executor, Result, Signal, Store, Tx, json};
 
 const NAME_STEM_BYTES: usize = 40;
 
@@ -48,11 +50,36 @@ pub struct Worker {
     pub pod_uid: Option<String>,
     /// Retention has hold of its volume, so it cannot have a pod just now.
     pub volume_is_going: bool,
+    /// None for a Worker in a pod.
+    pub machine: Option<Machine>,
+}
+
+/// The Executor that a Worker is on.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub name: String,
+    pub terms: Terms,
+    pub platform: String,
+    pub online: bool,
+    pub revoked: bool,
+    /// The Worker may use it.
+    pub approved: bool,
 }
 
 impl FromRow<'_, PgRow> for Worker {
     fn from_row(row: &PgRow) -> sqlx::Result<Self> {
         let grant = Option::zip(row.try_get("source")?, row.try_get("repository")?);
+        let machine = match json::optional(row, "terms")? {
+            Some(terms) => Some(Machine {
+                terms,
+                name: row.try_get("executor")?,
+                platform: row.try_get("platform")?,
+                online: row.try_get("online")?,
+                revoked: row.try_get("revoked")?,
+                approved: row.try_get("approved")?,
+            }),
+            None => None,
+        };
         let idle_seconds: Option<i64> = row.try_get("idle_seconds")?;
         Ok(Self {
             id: row.try_get("id")?,
@@ -79,6 +106,7 @@ impl FromRow<'_, PgRow> for Worker {
             pod_uid: row.try_get("pod_uid")?,
             applied: row.try_get("applied")?,
             volume_is_going: row.try_get("volume_is_going")?,
+            machine,
         })
     }
 }
@@ -93,8 +121,12 @@ macro_rules! select_workers {
                     floor(extract(epoch from now() - s.idle_since))::bigint as idle_seconds,
                     exists (select from jobs where workspace_id = p.id and status is null and not cancelled) as has_jobs,
                     p.id as workspace_id, p.name as workspace_name, p.pod_uid,
-                    p.volume in ('saving', 'saved', 'removing') as volume_is_going
+                    p.volume in ('saving', 'saved', 'removing') as volume_is_going,
+                    e.name as executor, e.terms, e.platform, e.revoked_at is not null as revoked, p.approved, ",
+            is_online!(),
+            " as online
              from workers w join sessions s on s.id = w.session_id join workspaces p on p.worker_id = w.id
+             left join executors e on e.id = p.executor_id
              where w.deleted_at is null and ",
             $rest
         )
@@ -106,6 +138,7 @@ pub struct NewWorker<'a> {
     pub title: &'a str,
     pub task: &'a str,
     pub grant: Option<&'a Grant>,
+    pub executor: Option<&'a Executor>,
     /// The name and UID of the object, when a person applied one.
     pub object: Option<(&'a str, &'a str)>,
     pub paused: bool,
@@ -182,7 +215,8 @@ impl Tx {
         let workspace_name = format!("{}-{}", slug(&name), tail(workspace.as_str(), 8));
         sqlx::query(
             "with s as (insert into sessions (id, router_id, due_at, paused) values ($3, $2, now(), $12)),
-                  p as (insert into workspaces (id, router_id, worker_id, name) values ($4, $2, $1, $5))
+                  p as (insert into workspaces (id, router_id, worker_id, name, executor_id, approved)
+                   values ($4, $2, $1, $5, $13, $14))
              insert into workers (id, router_id, session_id, namespace, name, object_uid, title, task, source, repository, phase, applied)
              select $1, $2, $3, namespace, $6, $7, $8, $9, $10, $11, 'Queued', $7 is not null from routers where id = $2",
         )
@@ -197,7 +231,7 @@ impl Tx {
         .bind(storable(new.task))
         .bind(new.grant.map(|grant| &grant.source))
         .bind(new.grant.map(|grant| &grant.repository))
-        .bind(new.paused)
+        .bind(new.paused).bind(new.executor.map(|executor| &executor.id)).bind(new.executor.is_some_and(|executor| !executor.terms.needs_approval(new.object.is_some())))
         .execute(&mut *self.sql)
         .await?;
         self.raise(Signal::Session(session));

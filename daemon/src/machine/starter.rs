@@ -1,0 +1,102 @@
+//! The policy that a machine starts with: the system and the toolchains that it has, and nothing personal.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use url::Url;
+
+use super::roots::Owner;
+
+const SYSTEM: &[&str] = &[
+    "/bin",
+    "/etc",
+    "/lib",
+    "/lib64",
+    "/nix/store",
+    "/opt",
+    "/proc",
+    "/run/systemd/resolve",
+    "/sbin",
+    "/sys/devices/system/cpu",
+    "/sys/fs/cgroup",
+    "/usr",
+    "/Applications/Xcode.app",
+    "/Library/Developer",
+    "/System/Library",
+    "/private/var/db/timezone",
+    "/private/var/select",
+];
+/// A variable that moves a toolchain, its usual place in the home folder, and its harmless parts. Commands have
+/// another home folder, so they need the variable, unless the toolchain also writes there.
+const TOOLCHAINS: &[(&str, &str, &[&str])] = &[
+    ("ASDF_DATA_DIR", ".asdf", &[""]),
+    ("CARGO_HOME", ".cargo", &["bin", "config.toml"]),
+    ("NVM_DIR", ".nvm", &[""]),
+    ("PYENV_ROOT", ".pyenv", &[""]),
+    ("RBENV_ROOT", ".rbenv", &[""]),
+    ("RUSTUP_HOME", ".rustup", &[""]),
+    ("SDKMAN_DIR", ".sdkman", &["candidates"]),
+    ("VOLTA_HOME", ".volta", &[""]),
+];
+const SETTINGS: &[&str] = &["GOPROXY", "JAVA_HOME", "LANG", "NO_PROXY", "PATH", "TZ", "no_proxy"];
+const ADDRESSES: &[&str] = &[
+    "HTTPS_PROXY",
+    "HTTP_PROXY",
+    "NPM_CONFIG_REGISTRY",
+    "PIP_INDEX_URL",
+    "http_proxy",
+    "https_proxy",
+    "npm_config_registry",
+];
+const AUTHORITIES: &[&str] = &[
+    "CARGO_HTTP_CAINFO",
+    "CURL_CA_BUNDLE",
+    "NODE_EXTRA_CA_CERTS",
+    "PIP_CERT",
+    "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_FILE",
+];
+
+/// `shared` are the paths that the owner has asked for.
+pub(super) fn policy(owner: &Owner, shared: &[PathBuf]) -> String {
+    let mut paths: Vec<PathBuf> = SYSTEM.iter().map(PathBuf::from).collect();
+    paths.extend(
+        Path::new("/etc/resolv.conf").canonicalize().ok().and_then(|file| Some(file.parent()?.to_owned())),
+    );
+    // An address with a password in it is for the owner to hand over.
+    let mut set: BTreeMap<&str, String> = [SETTINGS, ADDRESSES, AUTHORITIES]
+        .concat()
+        .into_iter()
+        .filter_map(|name| {
+            Some((name, env::var(name).ok().filter(|value| name == "PATH" || !value.contains('@'))?))
+        })
+        .collect();
+    paths.extend(AUTHORITIES.iter().filter_map(|name| set.get(name)).map(PathBuf::from));
+    for (variable, usual, parts) in TOOLCHAINS {
+        let root = env::var_os(variable).map_or_else(|| owner.home.join(usual), PathBuf::from);
+        let holds_token = |path: &PathBuf| fs::read_to_string(path).is_ok_and(|text| text.contains("token"));
+        paths.extend(parts.iter().map(|part| root.join(part)).filter(|path| !holds_token(path)));
+        if root.exists() && *parts == [""] {
+            set.insert(variable, root.to_string_lossy().into_owned());
+        }
+    }
+    paths.retain(|path| path.is_absolute() && path.exists() && owner.check_readable(path).is_ok());
+    let is_covered = |path: &&PathBuf| paths.iter().any(|outer| outer != *path && path.starts_with(outer));
+    let read: BTreeSet<String> = (paths.iter().filter(|path| !is_covered(path)).chain(shared))
+        .map(|path| match path.strip_prefix(&owner.home) {
+            Ok(rest) => format!("~/{}", rest.display()),
+            Err(_) => path.to_string_lossy().trim_end_matches('/').to_owned(),
+        })
+        .collect();
+    let ports = ADDRESSES.iter().filter_map(|name| Url::parse(set.get(name)?).ok()?.port());
+    let ports: BTreeSet<u16> = ports.chain([80, 443]).collect();
+
+    let quoted = |text: &str| toml::Value::from(text).to_string();
+    format!(
+        include_str!("policy.toml"),
+        read = read.iter().map(|path| format!("  {},\n", quoted(path))).collect::<String>(),
+        ports = ports.iter().map(|port| format!("{port}, ")).collect::<String>(),
+        set = set.iter().map(|(name, value)| format!("{name} = {}\n", quoted(value))).collect::<String>(),
+    )
+}

@@ -1,0 +1,106 @@
+//! What is different for a Worker on someone's machine.
+
+use std::time::Duration;
+
+use superagent_domain::approval::Action;
+use superagent_domain::{Outbound, Person, Phase, Reason};
+use superagent_store::{Consent, Error, Machine, Result, Thread, Trigger, Worker};
+
+use super::speech;
+use crate::role::Flow;
+use crate::session::Session;
+
+/// A decision ends the wait at once. This is only the backstop.
+const RETRY_UNAPPROVED: Duration = Duration::from_secs(600);
+/// Longer than a daemon takes to find another replica.
+pub(super) const OFFLINE_GRACE: Duration = Duration::from_secs(5);
+
+pub(super) fn introduction(machine: &Machine) -> String {
+    format!(
+        "You work on the machine {} ({}), not in a container. Its owner's policy limits files and network: beside your \
+         own folders you may read $SUPERAGENT_READABLE and write $SUPERAGENT_WRITABLE. Use $TMPDIR, not /tmp. Never work \
+         around a denial; say what you need. Your working directory is private",
+        machine.name, machine.platform
+    )
+}
+
+/// No model is called until the owner has approved, nor after they have said no or removed the machine.
+pub(super) async fn admit(session: &Session<'_>, worker: &Worker) -> Result<Flow> {
+    if machine(session, worker).await?.is_none_or(|machine| machine.approved && !machine.revoked) {
+        return Ok(Flow::Go);
+    }
+    let threads = session.store.threads_of(&worker.id).await?;
+    let (mut tx, worker) = speech::lock(session, worker).await?;
+    tx.lock_session(&session.lease).await?;
+    let Some(Machine { name, revoked, .. }) = &worker.machine else { return Ok(Flow::Go) };
+    let consent = if *revoked { Consent::Denied } else { tx.seek_consent(&worker, &Action::Run).await? };
+    match consent {
+        Consent::Given => return Ok(Flow::Go),
+        Consent::Denied => {
+            let report = match revoked {
+                true => format!("I had to stop: the machine `{name}` was removed."),
+                false => format!("I did not start: the owner of `{name}` declined."),
+            };
+            speech::post(&mut tx, &worker, &threads, &report).await?;
+            // It can never go on, so its threads go back to the Router.
+            tx.end_subscriptions(&worker).await?;
+            tx.close_unread(&worker, &report).await?;
+            tx.end_worker(&worker, Phase::Failed, &report).await?;
+        }
+        Consent::Asked(_, is_new) => {
+            let command = format!("superagent approve -n {} {}", worker.namespace, worker.name);
+            let notice = format!("The owner of `{name}` must approve before this starts: `{command}`");
+            if let Some(thread) = speech::reply_thread(&worker, &threads).filter(|_| is_new) {
+                tx.enqueue(&thread.origin, None, &Outbound::comment(&thread.key, notice.clone())).await?;
+            }
+            tx.hold(&session.lease, &Reason::AwaitingApproval.because(notice), RETRY_UNAPPROVED, 0).await?;
+        }
+    }
+    tx.commit().await.map(|()| Flow::Released)
+}
+
+/// As it stands now.
+async fn machine(session: &Session<'_>, worker: &Worker) -> Result<Option<Machine>> {
+    if worker.machine.is_none() {
+        return Ok(None);
+    }
+    Ok(session.store.worker(&worker.router, &worker.id).await?.ok_or(Error::Fenced)?.machine)
+}
+
+/// The machine's name if it is offline, in which case whoever waits for the Worker has been told.
+pub(super) async fn offline(session: &Session<'_>, worker: &Worker) -> Result<Option<String>> {
+    let Some(Machine { name, .. }) = machine(session, worker).await?.filter(|machine| !machine.online) else {
+        return Ok(None);
+    };
+    let now = session.store.worker(&worker.router, &worker.id).await?.ok_or(Error::Fenced)?;
+    let threads = session.store.threads_of(&worker.id).await?;
+    if let Some(thread) = speech::reply_thread(&now, &threads).filter(|_| now.owes_reply) {
+        let notice = format!("The machine `{name}` is offline. I will go on when it is back.");
+        session.store.announce_offline(&session.lease, &worker.workspace, thread, notice).await?;
+    }
+    Ok(Some(name))
+}
+
+/// A thread brings context, never authority. So messages from people who may not steer this Worker are left out,
+/// and such a person's opening is untrusted.
+pub(crate) async fn censor(
+    session: &Session<'_>,
+    worker: &Worker,
+    thread: Option<&mut Thread>,
+    messages: Vec<Trigger>,
+) -> Result<Vec<Trigger>> {
+    if worker.machine.is_none() {
+        return Ok(messages);
+    }
+    let (mut tx, mut kept) = (session.store.begin().await?, Vec::new());
+    if let Some(Thread { opening: Some(opening), opening_trusted, origin, .. }) = thread {
+        *opening_trusted &=
+            tx.may_steer(worker, &Person::login(&origin.source, &opening.author.login)).await?;
+    }
+    for message in messages {
+        if !message.event.kind.is_message() || tx.may_steer(worker, &message.author()).await? {
+            kept.push(message);
+        }
+    }
+    tx.commit().await.map(|()| kept)
+}

@@ -1,0 +1,52 @@
+//! The commands that people run from their own terminals, as `superagent` or as `kubectl superagent`.
+
+mod connection;
+mod executors;
+mod output;
+mod workers;
+
+use anyhow::Result;
+use clap::{Args, Subcommand};
+
+use crate::connection::{Connection, Target};
+use crate::output::Format;
+pub use crate::output::inert;
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    target: Target,
+    /// How to print the result
+    #[arg(short, long, global = true, value_enum, default_value_t, value_name = "FORMAT")]
+    output: Format,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Print what a Worker was told, and what it did
+    Logs(workers::Logs),
+    /// Give a Worker a message. One that has ended resumes
+    Send(workers::Send),
+    /// Stop a Worker, and kill its commands
+    Stop { worker: String },
+    /// Let a Worker onto your machine, or someone steer it there
+    Approve(workers::Approve),
+    /// Add machines
+    #[command(subcommand)]
+    Executor(executors::Executor),
+    /// Prove that a login on the forge is you, so that it can use your machines
+    Link(executors::Link),
+}
+
+pub async fn run(Options { target, output }: Options, command: Command) -> Result<()> {
+    let operator = &mut Connection::open(target).await?;
+    let done = match command {
+        Command::Logs(options) => return workers::logs(operator, output, options).await,
+        Command::Approve(options) => return workers::approve(operator, output, options).await,
+        Command::Executor(command) => return executors::executor(operator, output, command).await,
+        Command::Link(options) => return executors::link(operator, output, options).await,
+        Command::Send(options) => workers::send(operator, options).await?,
+        Command::Stop { worker } => workers::stop(operator, &worker).await?,
+    };
+    output.print(&done, &done.message)
+}

@@ -1,0 +1,185 @@
+//! Approvals, and the one gate that people's words pass on their way to a Worker on someone's machine.
+
+use sqlx::postgres::PgRow;
+use sqlx::{FromRow, Row};
+use superagent_domain::approval::Action;
+use superagent_domain::routing::Disposition;
+use superagent_domain::{ApprovalId, Outbound, Person, RouterId, WorkerId};
+
+use crate::json::Json;
+use crate::triggers::select_triggers;
+use crate::{Mail, Result, Signal, Store, Trigger, Tx, Worker};
+
+/// One that is still to be decided.
+#[derive(Clone, Debug)]
+pub struct Approval {
+    pub id: ApprovalId,
+    pub router: RouterId,
+    pub worker: WorkerId,
+    pub action: Action,
+    pub approver: String,
+}
+
+impl FromRow<'_, PgRow> for Approval {
+    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        Ok(Self {
+            id: row.try_get("id")?,
+            router: row.try_get("router_id")?,
+            worker: row.try_get("worker_id")?,
+            action: row.try_get::<Json<Action>, _>("action")?.0,
+            approver: row.try_get("approver")?,
+        })
+    }
+}
+
+/// Where an [`Action`] stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Consent {
+    Given,
+    Denied,
+    /// The flag is set for the call that raised the question.
+    Asked(ApprovalId, bool),
+}
+
+impl Store {
+    /// Oldest first. Only a Worker that has ended before it ran has nothing left to approve.
+    pub async fn open_approvals(&self, namespace: &str) -> Result<Vec<Approval>> {
+        let open = sqlx::query_as(
+            "select a.id, w.router_id, a.worker_id, a.action, a.approver
+             from approvals a join workers w on w.id = a.worker_id join workspaces p on p.worker_id = w.id
+             join executors e on e.id = p.executor_id
+             where a.granted is null and w.namespace = $1 and w.deleted_at is null and e.revoked_at is null
+               and (w.ended_at is null or p.approved) order by a.created_at limit 1000",
+        );
+        Ok(open.bind(namespace).fetch_all(&self.pool).await?)
+    }
+
+    /// The messages that were given to a Worker or withheld from it, oldest first.
+    pub async fn messages_for(&self, worker: &Worker) -> Result<Vec<Trigger>> {
+        let messages = select_triggers!(
+            "where thread_id in (select thread_id from subscriptions where worker_id = $1) and worker_id = $1 order by seq"
+        );
+        Ok(sqlx::query_as(messages).bind(&worker.id).fetch_all(&self.pool).await?)
+    }
+
+    /// False if it has been decided already.
+    pub async fn decide(&self, approval: &Approval, granted: bool) -> Result<bool> {
+        let mut tx = self.begin().await?;
+        let Some(worker) = tx.lock_worker(&approval.router, &approval.worker).await? else {
+            return Ok(false);
+        };
+        let decide = sqlx::query("update approvals set granted = $2 where id = $1 and granted is null");
+        if decide.bind(&approval.id).bind(granted).execute(&mut *tx.sql).await?.rows_affected() == 0 {
+            return Ok(false);
+        }
+        match &approval.action {
+            Action::Run => {
+                let approve = sqlx::query("update workspaces set approved = $2 where id = $1");
+                approve.bind(&worker.workspace).bind(granted).execute(&mut *tx.sql).await?;
+                tx.end_hold(&worker).await?;
+                tx.raise(Signal::Machines);
+            }
+            Action::Steer(person) => {
+                let withheld = select_triggers!(
+                    "where router_id = $1 and disposition = 'withheld' and worker_id = $2 order by seq"
+                );
+                let withheld: Vec<Trigger> = sqlx::query_as(withheld)
+                    .bind(&worker.router)
+                    .bind(&worker.id)
+                    .fetch_all(&mut *tx.sql)
+                    .await?;
+                for trigger in withheld.iter().filter(|trigger| trigger.author() == *person) {
+                    tx.hand_over(
+                        &worker,
+                        trigger,
+                        Disposition::Delivered,
+                        "the machine's owner approved its author",
+                    )
+                    .await?;
+                }
+            }
+        }
+        tx.commit().await.map(|()| true)
+    }
+}
+
+impl Tx {
+    /// Whether a person's words may reach a Worker. It asks nobody.
+    pub async fn may_steer(&mut self, worker: &Worker, person: &Person) -> Result<bool> {
+        let Some(machine) = &worker.machine else { return Ok(true) };
+        let names = self.names_of(&worker.router, person).await?;
+        let approved = sqlx::query_scalar("select action from approvals where worker_id = $1 and granted")
+            .bind(&worker.id);
+        let approved: Vec<Json<Action>> = approved.fetch_all(&mut *self.sql).await?;
+        let is_approved =
+            |Json(action): &Json<Action>| matches!(action, Action::Steer(name) if names.contains(name));
+        Ok(machine.terms.admit(&names) || approved.iter().any(is_approved))
+    }
+
+    /// Asks the owner of a locked Worker's machine, unless that is not needed or has been done.
+    pub async fn seek_consent(&mut self, worker: &Worker, action: &Action) -> Result<Consent> {
+        let Some(machine) = &worker.machine else { return Ok(Consent::Given) };
+        let is_given = match action {
+            Action::Run => machine.approved,
+            Action::Steer(person) => self.may_steer(worker, person).await?,
+        };
+        if is_given {
+            return Ok(Consent::Given);
+        }
+        let new = ApprovalId::generate();
+        let asked = sqlx::query_as(
+            "insert into approvals (id, worker_id, action, approver) values ($1, $2, $3, $4)
+             on conflict (worker_id, action) do update set approver = approvals.approver returning id, granted",
+        );
+        let asked = asked.bind(&new).bind(&worker.id).bind(Json(action)).bind(&machine.terms.owner);
+        Ok(match asked.fetch_one(&mut *self.sql).await? {
+            (_, Some(true)) => Consent::Given,
+            (_, Some(false)) => Consent::Denied,
+            (id, None) => Consent::Asked(ApprovalId::clone(&id), id == new),
+        })
+    }
+
+    /// Gives a trigger to a locked Worker, or withholds it. Returns what became of it.
+    pub(crate) async fn hand_over(
+        &mut self,
+        worker: &Worker,
+        trigger: &Trigger,
+        disposition: Disposition,
+        reason: &str,
+    ) -> Result<(Disposition, String)> {
+        // Anything else is a fact about the thread, whose text is marked as untrusted.
+        let consent = match trigger.event.kind.is_message() {
+            true => self.seek_consent(worker, &Action::Steer(trigger.author())).await?,
+            false => Consent::Given,
+        };
+        let machine = worker.machine.as_ref().map_or("", |machine| &machine.name);
+        let (disposition, reason) = match &consent {
+            Consent::Given => (disposition, reason.to_owned()),
+            Consent::Denied => (Disposition::Filtered, format!("the owner of {machine} denied its author")),
+            Consent::Asked(id, _) => {
+                (Disposition::Withheld, format!("it waits for the owner of {machine} to approve {id}"))
+            }
+        };
+        let keeps_worker = disposition != Disposition::Filtered;
+        sqlx::query("update triggers set disposition = $2, reason = $3, worker_id = $4 where id = $1")
+            .bind(&trigger.id)
+            .bind(disposition)
+            .bind(&reason)
+            .bind(keeps_worker.then_some(&worker.id))
+            .execute(&mut *self.sql)
+            .await?;
+        match (consent, trigger.event.thread_key()) {
+            (Consent::Given, _) => self.wake_worker(worker, &Mail::Trigger(trigger.id.clone())).await?,
+            (Consent::Asked(id, true), Some(thread)) if trigger.event.is_from_a_person() => {
+                let notice = format!(
+                    "This work runs on the machine `{machine}`, so messages from `{}` wait until its owner approves: \
+                     `superagent approve -n {} {id}`",
+                    trigger.event.author.login, worker.namespace
+                );
+                self.enqueue(&trigger.origin, None, &Outbound::comment(&thread, notice)).await?;
+            }
+            _ => {}
+        }
+        Ok((disposition, reason))
+    }
+}

@@ -1,0 +1,95 @@
+//! RBAC lets a caller take part in approvals. Each one can be decided only by its own approver.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use superagent_domain::approval::Action;
+use superagent_domain::routing::Disposition;
+use superagent_store::{Approval, Trigger, Worker};
+
+use super::types::{Decision, Done, OpenApproval};
+use super::{Answer, Api, Authenticated, Refusal, Right, done};
+
+const APPROVE: Right = Right("create", "workers", "approve");
+
+async fn open(api: &Api, namespace: &str) -> Result<Vec<(Approval, Worker)>, Refusal> {
+    let mut open = Vec::new();
+    for approval in api.store.open_approvals(namespace).await? {
+        open.extend(
+            api.store.worker(&approval.router, &approval.worker).await?.map(|worker| (approval, worker)),
+        );
+    }
+    Ok(open)
+}
+
+pub(super) async fn list(
+    State(api): State<Arc<Api>>,
+    Authenticated(caller): Authenticated,
+    Path(namespace): Path<String>,
+) -> Answer<Vec<OpenApproval>> {
+    api.require(&caller, APPROVE, &namespace, None).await?;
+    let mut listed = Vec::new();
+    for (Approval { id, action, approver, .. }, worker) in open(&api, &namespace).await? {
+        if approver != caller.user {
+            continue;
+        }
+        let person = if let Action::Steer(person) = action { Some(person) } else { None };
+        let is_covered = |trigger: &&Trigger| match &person {
+            Some(person) => trigger.disposition == Disposition::Withheld && trigger.author() == *person,
+            None => trigger.disposition != Disposition::Withheld,
+        };
+        let messages = api.store.messages_for(&worker).await?;
+        listed.push(OpenApproval {
+            id: id.to_string(),
+            messages: messages
+                .iter()
+                .filter(is_covered)
+                .map(|said| format!("{}: {}", said.author(), said.event.text))
+                .collect(),
+            person: person.map(|person| person.to_string()),
+            executor: worker.machine.map(|machine| machine.name).unwrap_or_default(),
+            repository: worker.grant.map(|grant| grant.repository.to_string()),
+            worker: worker.name,
+            task: worker.task,
+        });
+    }
+    Ok(Json(listed))
+}
+
+/// A Worker's name stands only for its start. Someone's wish to steer could have come since the approver looked.
+pub(super) async fn decide(
+    State(api): State<Arc<Api>>,
+    Authenticated(caller): Authenticated,
+    Path((namespace, name)): Path<(String, String)>,
+    Json(Decision { granted }): Json<Decision>,
+) -> Answer<Done> {
+    api.require(&caller, APPROVE, &namespace, None).await?;
+    let is_meant = |(approval, worker): &(Approval, Worker)| {
+        approval.id.as_str() == name || (approval.action == Action::Run && worker.name == name)
+    };
+    let nothing = || {
+        let why = format!(
+            "{name} does not wait for approval in namespace {namespace}; `superagent approve` lists what does"
+        );
+        Refusal(StatusCode::NOT_FOUND, why)
+    };
+    let (approval, worker) = open(&api, &namespace).await?.into_iter().find(is_meant).ok_or_else(nothing)?;
+    let machine = worker.machine.map(|machine| machine.name).unwrap_or_default();
+    if approval.approver != caller.user {
+        let why = format!(
+            "only {}, who owns {machine}, can decide this, and you are {}",
+            approval.approver, caller.user
+        );
+        return Err(Refusal(StatusCode::FORBIDDEN, why));
+    }
+    if !api.store.decide(&approval, granted).await? {
+        return Err(nothing());
+    }
+    let may = if granted { "may" } else { "may not" };
+    done(match approval.action {
+        Action::Run => format!("{} {may} work on {machine}.", worker.name),
+        Action::Steer(person) => format!("{person} {may} steer {} on {machine}.", worker.name),
+    })
+}

@@ -1,0 +1,137 @@
+//! The API that the command line calls, through the API server's proxy. Kubernetes RBAC decides every request.
+
+mod approvals;
+mod executors;
+pub mod types;
+mod workers;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::FromRequestParts;
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use futures_util::future::BoxFuture;
+use superagent_domain::caller::{Caller, Permission};
+use superagent_domain::transcript::Step;
+use superagent_store::Store;
+
+use self::types::{Done, Failure, KEY_HEADER, ROOT, login_name};
+
+/// A caller's groups are as old as this at most. The command line logs in again by itself.
+const LOGIN_LIFETIME: Duration = Duration::from_secs(10 * 60);
+
+/// The API server, as far as this crate needs it. Each call fails when it cannot tell.
+pub trait Gatekeeper: Send + Sync {
+    /// Who made the CertificateSigningRequest with this name.
+    fn redeem(&self, name: String) -> BoxFuture<'_, Result<Option<Caller>, String>>;
+    fn allows(&self, caller: Caller, permission: Permission) -> BoxFuture<'_, Result<bool, String>>;
+}
+
+pub struct Api {
+    pub store: Store,
+    pub gatekeeper: Box<dyn Gatekeeper>,
+    /// Reads an entry of a session's log.
+    pub steps: fn(&str) -> Vec<Step>,
+    /// Where machines outside the cluster reach the operator.
+    pub public_url: Option<String>,
+}
+
+struct Refusal(StatusCode, String);
+
+type Answer<T> = Result<Json<T>, Refusal>;
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.0, Json(Failure { error: self.1 })).into_response()
+    }
+}
+
+impl From<superagent_store::Error> for Refusal {
+    fn from(error: superagent_store::Error) -> Self {
+        unavailable(error.to_string())
+    }
+}
+
+/// The caller may be anyone, so the cause goes only to the log.
+fn unavailable(cause: String) -> Refusal {
+    tracing::warn!(cause, "answering the command line");
+    Refusal(
+        StatusCode::SERVICE_UNAVAILABLE,
+        "the operator cannot reach Postgres or the API server; its log has the cause".into(),
+    )
+}
+
+fn invalid(why: impl Into<String>) -> Refusal {
+    Refusal(StatusCode::BAD_REQUEST, why.into())
+}
+
+fn done(message: String) -> Answer<Done> {
+    Ok(Json(Done { message }))
+}
+
+struct Authenticated(Caller);
+
+impl FromRequestParts<Arc<Api>> for Authenticated {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(request: &mut Parts, api: &Arc<Api>) -> Result<Self, Refusal> {
+        let unknown =
+            || Refusal(StatusCode::UNAUTHORIZED, "not logged in; use the `superagent` command line".into());
+        let key = request.headers.get(KEY_HEADER).and_then(|key| key.to_str().ok()).ok_or_else(unknown)?;
+        let hash = superagent_hub::hash(key);
+        if let Some(caller) = api.store.caller(&hash).await? {
+            return Ok(Self(caller));
+        }
+        let caller =
+            api.gatekeeper.redeem(login_name(key)).await.map_err(unavailable)?.ok_or_else(unknown)?;
+        api.store.log_in(&hash, &caller, LOGIN_LIFETIME).await?;
+        Ok(Self(caller))
+    }
+}
+
+/// A verb, a resource and a subresource.
+#[derive(Clone, Copy)]
+struct Right(&'static str, &'static str, &'static str);
+
+impl Api {
+    pub(crate) fn routes(self: Arc<Self>) -> Router {
+        let routes = Router::new()
+            .route("/workers/{name}/log", get(workers::log))
+            .route("/workers/{name}/send", post(workers::send))
+            .route("/workers/{name}/stop", post(workers::stop))
+            .route("/approvals", get(approvals::list))
+            .route("/approvals/{name}", post(approvals::decide))
+            .route("/executors/{name}/token", post(executors::token))
+            .route("/executors/{name}/revoke-tokens", post(executors::revoke_tokens))
+            .route("/link", post(executors::link))
+            .route("/unlink", post(executors::unlink));
+        Router::new().nest(&format!("{ROOT}/{{namespace}}"), routes).with_state(self)
+    }
+
+    async fn require(
+        &self,
+        caller: &Caller,
+        right: Right,
+        namespace: &str,
+        name: Option<&str>,
+    ) -> Result<(), Refusal> {
+        if [namespace, name.unwrap_or_default()].iter().any(|part| part.contains(char::is_control)) {
+            return Err(invalid("that is not a name"));
+        }
+        let Right(verb, resource, subresource) = right;
+        let permission = Permission {
+            verb,
+            resource,
+            subresource,
+            namespace: namespace.into(),
+            name: name.map(Into::into),
+        };
+        let refusal = format!("{} may not {permission}; ask its admin for that right", caller.user);
+        let allowed = self.gatekeeper.allows(caller.clone(), permission).await.map_err(unavailable)?;
+        allowed.then_some(()).ok_or(Refusal(StatusCode::FORBIDDEN, refusal))
+    }
+}

@@ -1,0 +1,100 @@
+//! What the API takes and gives. The command line prints these as they are with `-o json`.
+
+use serde::{Deserialize, Serialize};
+use superagent_domain::executor::Sharing;
+use superagent_domain::transcript::Step;
+
+/// The API server's proxy keeps `Authorization` for itself.
+pub const KEY_HEADER: &str = "superagent-key";
+pub const ROOT: &str = "/api/v1/namespaces";
+
+/// The name of the CertificateSigningRequest that vouches for a key. Seeing it does not give the key away.
+pub fn login_name(key: &str) -> String {
+    format!("superagent-login-{}", hex::encode(superagent_hub::hash(key)))
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Failure {
+    pub error: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Done {
+    pub message: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LogQuery {
+    /// A position, or if negative a distance from the end.
+    pub from: i32,
+    /// Wait a while for an entry, if there is none yet.
+    pub wait: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LogPage {
+    pub lines: Vec<LogLine>,
+    pub next: i32,
+    /// The page has reached the log's end.
+    pub complete: bool,
+    /// The Worker has ended.
+    pub ended: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LogLine {
+    pub time: String,
+    #[serde(flatten)]
+    pub step: Step,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Message {
+    pub text: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct OpenApproval {
+    pub id: String,
+    pub worker: String,
+    pub executor: String,
+    pub repository: Option<String>,
+    /// Who wants to steer the Worker. Without it, the Worker wants to start.
+    pub person: Option<String>,
+    pub task: String,
+    /// What the approval lets through, each with its author in front.
+    pub messages: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Decision {
+    pub granted: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TokenRequest {
+    pub labels: Vec<String>,
+    pub shared_with: Option<Sharing>,
+    pub lifetime_seconds: u64,
+    /// Makes it a pool's token.
+    pub pool_expiry_seconds: Option<u64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Token {
+    pub token: String,
+    pub owner: String,
+    /// Where machines reach the operator, if the installation says.
+    pub url: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LinkRequest {
+    pub login: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct LinkCode {
+    pub code: String,
+}

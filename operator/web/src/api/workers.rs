@@ -1,0 +1,109 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use superagent_domain::caller::Caller;
+use superagent_domain::limits::MESSAGE_CHARS;
+use superagent_store::{Consent, Worker};
+use tokio::time::{Instant, sleep};
+
+use super::types::{Done, LogLine, LogPage, LogQuery, Message};
+use super::{Answer, Api, Authenticated, Refusal, Right, done, invalid};
+
+const PAGE_ENTRIES: u16 = 200;
+/// Well inside what proxies allow an idle request, and what a replica waits for one when it stops.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+/// Appending raises no signal, since that would cost every step.
+const POLL: Duration = Duration::from_millis(150);
+
+type Named = Path<(String, String)>;
+
+fn missing(namespace: &str, name: &str) -> Refusal {
+    Refusal(
+        StatusCode::NOT_FOUND,
+        format!("no Worker {name} has started in namespace {namespace}; see `kubectl get workers`"),
+    )
+}
+
+async fn find(
+    api: &Api,
+    caller: &Caller,
+    right: Right,
+    (namespace, name): &(String, String),
+) -> Result<Worker, Refusal> {
+    api.require(caller, right, namespace, Some(name)).await?;
+    api.store.worker_named(namespace, name).await?.ok_or_else(|| missing(namespace, name))
+}
+
+pub(super) async fn log(
+    State(api): State<Arc<Api>>,
+    Authenticated(caller): Authenticated,
+    Path(named): Named,
+    Query(LogQuery { from, wait }): Query<LogQuery>,
+) -> Answer<LogPage> {
+    let worker = find(&api, &caller, Right("get", "workers", "log"), &named).await?;
+    let deadline = Instant::now() + LONGEST_WAIT;
+    loop {
+        // Read first, so that no entry can come between the page and the end.
+        let ended =
+            api.store.worker(&worker.router, &worker.id).await?.is_none_or(|now| now.phase.has_ended());
+        let entries = api.store.log_page(&worker.session, from, PAGE_ENTRIES.into()).await?;
+        if entries.is_empty() && wait && !ended && Instant::now() < deadline {
+            sleep(POLL).await;
+            continue;
+        }
+        let lines = entries.iter().flat_map(|(_, time, entry)| {
+            (api.steps)(entry).into_iter().map(|step| LogLine { time: time.clone(), step })
+        });
+        return Ok(Json(LogPage {
+            lines: lines.collect(),
+            next: entries.last().map_or(from, |(seq, ..)| seq + 1),
+            complete: entries.len() < PAGE_ENTRIES.into(),
+            ended,
+        }));
+    }
+}
+
+pub(super) async fn send(
+    State(api): State<Arc<Api>>,
+    Authenticated(caller): Authenticated,
+    Path(named): Named,
+    Json(Message { text }): Json<Message>,
+) -> Answer<Done> {
+    let worker = find(&api, &caller, Right("create", "workers", "send"), &named).await?;
+    if !(1..=MESSAGE_CHARS).contains(&text.trim().chars().count()) {
+        return Err(invalid(format!("a message must have 1 to {MESSAGE_CHARS} characters")));
+    }
+    let refused = |why: String| {
+        let machine = worker.machine.as_ref().map_or("", |machine| &machine.name);
+        Err(Refusal(
+            StatusCode::FORBIDDEN,
+            format!("not sent: {} works on the machine {machine}, {why}", worker.name),
+        ))
+    };
+    match api.store.send_message(&worker, &caller.user, text.trim()).await? {
+        Some(Consent::Given) => done(format!("Sent to {}.", worker.name)),
+        Some(Consent::Asked(id, _)) => refused(format!(
+            "whose owner must first let you steer it, with `superagent approve -n {} {id}`",
+            worker.namespace
+        )),
+        Some(Consent::Denied) => refused("whose owner has denied you".into()),
+        None => Err(missing(&named.0, &named.1)),
+    }
+}
+
+pub(super) async fn stop(
+    State(api): State<Arc<Api>>,
+    Authenticated(caller): Authenticated,
+    Path(named): Named,
+) -> Answer<Done> {
+    let worker = find(&api, &caller, Right("create", "workers", "stop"), &named).await?;
+    let stopped = api.store.stop_worker(&worker, &format!("Stopped by {}.", caller.user)).await?;
+    done(if stopped {
+        format!("Stopped {}.", worker.name)
+    } else {
+        format!("{} had ended already.", worker.name)
+    })
+}
