@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use crate::dialect::{self, Dialect};
-use crate::error::ForgeError;
+use crate::error::ChannelError;
 use crate::wire::{Text, User};
 
 /// For one API call, and for the whole of [`Forge::send`](crate::Forge::send).
@@ -44,33 +44,33 @@ impl Roots {
     }
 }
 
-/// A [`ForgeError`] with the status behind it, for callers to whom some statuses are answers.
+/// A [`ChannelError`] with the status behind it, for callers to whom some statuses are answers.
 pub(crate) struct Failure {
     pub status: Option<StatusCode>,
-    error: ForgeError,
+    error: ChannelError,
 }
 
 impl Failure {
     /// The status of a refusal. A rate limit has none here, whatever status it came with.
     pub fn refusal(&self) -> Option<StatusCode> {
-        self.status.filter(|_| matches!(self.error, ForgeError::Refused(_)))
+        self.status.filter(|_| matches!(self.error, ChannelError::Refused(_)))
     }
 }
 
-impl From<ForgeError> for Failure {
-    fn from(error: ForgeError) -> Self {
+impl From<ChannelError> for Failure {
+    fn from(error: ChannelError) -> Self {
         Self { status: None, error }
     }
 }
 
-impl From<Failure> for ForgeError {
+impl From<Failure> for ChannelError {
     fn from(failure: Failure) -> Self {
         failure.error
     }
 }
 
 /// `None` where the forge will not say.
-pub(crate) fn unless_refused<T>(result: Result<T, Failure>) -> Result<Option<T>, ForgeError> {
+pub(crate) fn unless_refused<T>(result: Result<T, Failure>) -> Result<Option<T>, ChannelError> {
     match result {
         Err(failure) if failure.refusal().is_none() => Err(failure.error),
         other => Ok(other.ok()),
@@ -102,10 +102,10 @@ impl Api {
         Self { dialect, http, roots: dialect.roots(given), token, account: OnceCell::new() }
     }
 
-    pub async fn account(&self) -> Result<&str, ForgeError> {
+    pub async fn account(&self) -> Result<&str, ChannelError> {
         let ask = async || match self.get::<User>(self.url(&["user"])).await?.login.0 {
             login if login.is_empty() => {
-                Err(ForgeError::Refused("the forge named no account; check apiURL".into()))
+                Err(ChannelError::Refused("the forge named no account; check apiURL".into()))
             }
             login => Ok(login),
         };
@@ -148,13 +148,13 @@ impl Api {
 
         let lost = |error: reqwest::Error| {
             let cause = self.token.redact(&root_cause(&error.without_url()));
-            ForgeError::unavailable(format!("{} did not answer {asked}: {cause}", conventions.name))
+            ChannelError::unavailable(format!("{} did not answer {asked}: {cause}", conventions.name))
         };
         let mut response = request.send().await.map_err(lost)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(lost)? {
             if body.len() + chunk.len() > ANSWER_BYTES {
-                return Err(ForgeError::unavailable(format!("the answer to {asked} is over 32 MiB")).into());
+                return Err(ChannelError::unavailable(format!("the answer to {asked} is over 32 MiB")).into());
             }
             body.extend_from_slice(&chunk);
         }
@@ -167,7 +167,7 @@ impl Api {
         let said = text::line(&self.token.redact(&explanation(&body)), EXPLANATION_CHARS);
         let message = format!("{} answered {status} to {asked}: {said}", conventions.name);
         let message = message.trim_end_matches([':', ' ']).to_owned();
-        Err(Failure { status: Some(status), error: ForgeError::from_response(status, &headers, message) })
+        Err(Failure { status: Some(status), error: ChannelError::from_response(status, &headers, message) })
     }
 
     pub fn git(
@@ -175,11 +175,11 @@ impl Api {
         method: Method,
         repository: &Repository,
         rest: &str,
-    ) -> Result<RequestBuilder, ForgeError> {
+    ) -> Result<RequestBuilder, ChannelError> {
         let (path, query) = rest.split_once('?').map_or((rest, None), |(path, query)| (path, Some(query)));
         let segments: Vec<&str> = path.trim_start_matches('/').split('/').collect();
         if !segments.iter().all(|segment| is_plain_segment(segment)) {
-            return Err(ForgeError::Refused(format!(
+            return Err(ChannelError::Refused(format!(
                 "{:?} is not a path of git's protocol",
                 text::line(path, 80)
             )));
@@ -191,10 +191,10 @@ impl Api {
         Ok(self.http.request(method, url).basic_auth("x-access-token", Some(self.token.expose())))
     }
 
-    fn authorization(&self) -> Result<HeaderValue, ForgeError> {
+    fn authorization(&self) -> Result<HeaderValue, ChannelError> {
         let text = format!("{} {}", self.dialect.conventions().token_scheme, self.token.expose());
         let mut value = HeaderValue::try_from(text).map_err(|_| {
-            ForgeError::TokenRejected(
+            ChannelError::TokenRejected(
                 "the Secret's key `token` holds a control character; set it again".into(),
             )
         })?;
@@ -246,7 +246,7 @@ impl Answer {
         // Not a refusal: after a write, the forge may have done what it was asked.
         serde_json::from_slice(&self.body).map_err(|error| {
             let cause = text::line(&self.token.redact(&error.to_string()), EXPLANATION_CHARS);
-            ForgeError::unavailable(format!(
+            ChannelError::unavailable(format!(
                 "cannot read the answer to {} ({cause}); check apiURL",
                 self.asked
             ))
@@ -271,7 +271,7 @@ impl Pages<'_> {
         }
         if self.read == MOST_PAGES {
             return Err(
-                ForgeError::Refused(format!("{} has over {MOST_PAGES} pages", self.url.path())).into()
+                ChannelError::Refused(format!("{} has over {MOST_PAGES} pages", self.url.path())).into()
             );
         }
         self.read += 1;

@@ -6,7 +6,7 @@ use superagent_domain::{Event, Repository};
 use url::Url;
 
 use crate::api::{Api, Roots};
-use crate::{ForgeError, gitea, github};
+use crate::{ChannelError, gitea, github};
 
 pub(crate) trait Dialect: Sync {
     fn conventions(&self) -> &'static Conventions;
@@ -27,10 +27,10 @@ pub(crate) trait Dialect: Sync {
         api: &'a Api,
         repository: &'a Repository,
         login: &'a str,
-    ) -> BoxFuture<'a, Result<bool, ForgeError>>;
+    ) -> BoxFuture<'a, Result<bool, ChannelError>>;
 
     /// Adds what the webhook left out.
-    fn complete<'a>(&self, _api: &'a Api, _event: &'a mut Event) -> BoxFuture<'a, Result<(), ForgeError>> {
+    fn complete<'a>(&self, _api: &'a Api, _event: &'a mut Event) -> BoxFuture<'a, Result<(), ChannelError>> {
         Box::pin(async { Ok(()) })
     }
 }

@@ -1,4 +1,4 @@
-//! How a call to a forge fails, sorted by what the caller should do next.
+//! How a call to a forge or a chat fails, sorted by what the caller should do next.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -12,7 +12,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(3600);
 
 /// No message holds the token.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ForgeError {
+pub enum ChannelError {
     #[error("{0}")]
     TokenRejected(String),
     /// It can never succeed as it is.
@@ -23,7 +23,7 @@ pub enum ForgeError {
     Unavailable { message: String, retry_after: Option<Duration> },
 }
 
-impl ForgeError {
+impl ChannelError {
     pub fn problem(&self) -> Problem {
         let reason = match self {
             Self::TokenRejected(_) => Reason::ForgeTokenRejected,
@@ -81,9 +81,10 @@ mod tests {
 
     fn reason_and_wait(status: u16, headers: &[(&str, &str)], message: &str) -> (Reason, Option<u64>) {
         let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-        let error = ForgeError::from_response(status.try_into().unwrap(), &headers.collect(), message.into());
+        let error =
+            ChannelError::from_response(status.try_into().unwrap(), &headers.collect(), message.into());
         match error {
-            ForgeError::Unavailable { retry_after: Some(wait), .. } => {
+            ChannelError::Unavailable { retry_after: Some(wait), .. } => {
                 (error.problem().reason, Some(wait.as_secs()))
             }
             _ => (error.problem().reason, None),

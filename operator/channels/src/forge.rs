@@ -11,7 +11,7 @@ use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout};
 
 use crate::api::{API_DEADLINE, Api, is_plain_segment};
-use crate::{ForgeError, posts};
+use crate::{ChannelError, posts};
 
 const UNUSED_FORGE_LIFETIME: Duration = Duration::from_secs(3600);
 /// How long someone keeps their say after losing access.
@@ -64,12 +64,12 @@ pub struct Forge {
 
 impl Forge {
     /// The login that the token belongs to. The forge is asked until it has answered once.
-    pub async fn account(&self) -> Result<String, ForgeError> {
+    pub async fn account(&self) -> Result<String, ChannelError> {
         self.api.account().await.map(Into::into)
     }
 
     /// Whether `login` may push to `repository`, as of at most a minute ago. An unknown user may not.
-    pub async fn can_write(&self, repository: &Repository, login: &str) -> Result<bool, ForgeError> {
+    pub async fn can_write(&self, repository: &Repository, login: &str) -> Result<bool, ChannelError> {
         if !is_plain_segment(login) {
             return Ok(false);
         }
@@ -92,23 +92,23 @@ impl Forge {
 
     /// Adds to the event's text what its webhook left out: the inline comments of a review on Gitea.
     /// Any other event, or one that is complete already, costs no request. On an error it is unchanged.
-    pub async fn complete(&self, event: &mut Event) -> Result<(), ForgeError> {
+    pub async fn complete(&self, event: &mut Event) -> Result<(), ChannelError> {
         self.api.dialect.complete(&self.api, event).await
     }
 
     /// Makes one attempt, which ends within [`API_DEADLINE`]. The post carries a hidden marker with `id`.
-    /// After [`ForgeError::Unavailable`] it may have landed, so call [`Self::find`] before trying again.
+    /// After [`ChannelError::Unavailable`] it may have landed, so call [`Self::find`] before trying again.
     ///
     /// If a pull request from the same branch to the same base is open already, that one is the result.
-    pub async fn send(&self, id: &OutboxId, outbound: &Outbound) -> Result<Sent, ForgeError> {
+    pub async fn send(&self, id: &OutboxId, outbound: &Outbound) -> Result<Sent, ChannelError> {
         timeout(API_DEADLINE, posts::send(&self.api, id, outbound)).await.unwrap_or_else(|_| {
             let forge = self.api.dialect.conventions().name;
-            Err(ForgeError::unavailable(format!("{forge} did not answer within {API_DEADLINE:?}")))
+            Err(ChannelError::unavailable(format!("{forge} did not answer within {API_DEADLINE:?}")))
         })
     }
 
     /// Looks for the marker of `id` in this account's posts, and deletes later copies of a comment.
-    pub async fn find(&self, id: &OutboxId, outbound: &Outbound) -> Result<Option<Sent>, ForgeError> {
+    pub async fn find(&self, id: &OutboxId, outbound: &Outbound) -> Result<Option<Sent>, ChannelError> {
         posts::find(&self.api, id, outbound).await
     }
 
@@ -119,7 +119,7 @@ impl Forge {
         method: http::Method,
         repository: &Repository,
         path_and_query: &str,
-    ) -> Result<reqwest::RequestBuilder, ForgeError> {
+    ) -> Result<reqwest::RequestBuilder, ChannelError> {
         self.api.git(method, repository, path_and_query)
     }
 }

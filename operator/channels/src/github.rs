@@ -5,7 +5,7 @@ use http::StatusCode;
 use superagent_domain::Repository;
 use url::Url;
 
-use crate::ForgeError;
+use crate::ChannelError;
 use crate::api::{Api, Roots, owner_and_name};
 use crate::dialect::{Conventions, Dialect};
 use crate::wire::{Permission, Repo, allows_writing};
@@ -47,7 +47,7 @@ impl Dialect for GitHub {
         api: &'a Api,
         repository: &'a Repository,
         login: &'a str,
-    ) -> BoxFuture<'a, Result<bool, ForgeError>> {
+    ) -> BoxFuture<'a, Result<bool, ChannelError>> {
         Box::pin(async move {
             let url = api.repository_url(repository, &["collaborators", login, "permission"]);
             match api.get::<Permission>(url).await {

@@ -4,6 +4,7 @@
 //! most of their payloads and routes; what differs is behind `Dialect`.
 
 mod api;
+pub mod chat;
 mod dialect;
 mod error;
 mod forge;
@@ -11,10 +12,11 @@ mod gitea;
 mod github;
 mod markdown;
 mod posts;
+mod socket;
 mod webhook;
 mod wire;
 
 pub use api::API_DEADLINE;
-pub use error::ForgeError;
+pub use error::ChannelError;
 pub use forge::{Forge, Forges};
 pub use webhook::{Delivery, SignatureError, WebhookError, receive};

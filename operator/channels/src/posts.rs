@@ -8,12 +8,12 @@ use url::Url;
 
 use crate::api::{Api, Failure, unless_refused};
 use crate::wire::{Comment, Repo, Thread, User};
-use crate::{ForgeError, markdown};
+use crate::{ChannelError, markdown};
 
 /// Lists run from the newest, and an unsure attempt is recent. Gitea cannot narrow one to a branch.
 const RECENT_PAGES: usize = 10;
 
-pub(crate) async fn send(api: &Api, id: &OutboxId, outbound: &Outbound) -> Result<Sent, ForgeError> {
+pub(crate) async fn send(api: &Api, id: &OutboxId, outbound: &Outbound) -> Result<Sent, ChannelError> {
     match outbound {
         Outbound::Comment { repository, number, body } => {
             let json = json!({ "body": markdown::marked(body, id) });
@@ -45,7 +45,7 @@ pub(crate) async fn send(api: &Api, id: &OutboxId, outbound: &Outbound) -> Resul
             }
             Err(match failure.into() {
                 // Gitea says only "not found" of a branch that was never pushed.
-                ForgeError::Refused(why) => ForgeError::Refused(format!(
+                ChannelError::Refused(why) => ChannelError::Refused(format!(
                     "cannot open a pull request from {branch} into {base}: {why}"
                 )),
                 other => other,
@@ -54,7 +54,11 @@ pub(crate) async fn send(api: &Api, id: &OutboxId, outbound: &Outbound) -> Resul
     }
 }
 
-pub(crate) async fn find(api: &Api, id: &OutboxId, outbound: &Outbound) -> Result<Option<Sent>, ForgeError> {
+pub(crate) async fn find(
+    api: &Api,
+    id: &OutboxId,
+    outbound: &Outbound,
+) -> Result<Option<Sent>, ChannelError> {
     let (account, marker) = (api.account().await?, markdown::marker(id));
     // Anyone can copy a marker, and quoting a post does.
     let is_ours = |user: &Option<User>, body: &str| {
@@ -106,7 +110,7 @@ async fn pull_request(
     branch: &str,
     among: Among<'_>,
     wanted: impl Fn(&Thread) -> bool,
-) -> Result<Option<Sent>, ForgeError> {
+) -> Result<Option<Sent>, ChannelError> {
     let (state, author, most_pages) = match among {
         Among::Open => ("open", None, usize::MAX),
         Among::By(author) => ("all", Some(author), RECENT_PAGES),

@@ -3,6 +3,7 @@
 pub mod approval;
 pub mod authority;
 pub mod caller;
+pub mod chat;
 pub mod command;
 pub mod config;
 mod event;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use superagent_channels::{Forge, ForgeError};
+use superagent_channels::{ChannelError, Forge};
 use superagent_domain::routing::Origin;
 use superagent_domain::{Reason, Sent};
 use superagent_store::{Attempt, Replica, Result, Signal};
@@ -77,14 +77,14 @@ impl Relay {
             timeout_at(cutoff, send_once(&forge, attempt, cutoff)).await.unwrap_or_else(|_| Err(too_late()));
         let is_latest = match sent {
             Ok(sent) => self.store.record_sent(attempt, &sent).await?,
-            Err(ForgeError::Refused(cause)) => {
+            Err(ChannelError::Refused(cause)) => {
                 tracing::warn!(id = %attempt.id, cause, "a message can never be sent");
                 return self.store.record_unsendable(attempt, &cause).await;
             }
-            Err(ForgeError::TokenRejected(cause)) => {
+            Err(ChannelError::TokenRejected(cause)) => {
                 self.store.postpone_send(attempt, &cause, backoff).await?
             }
-            Err(ForgeError::Unavailable { message, retry_after }) => {
+            Err(ChannelError::Unavailable { message, retry_after }) => {
                 self.store
                     .postpone_send(attempt, &message, retry_after.unwrap_or(backoff).max(LANDING))
                     .await?
@@ -102,11 +102,11 @@ impl Relay {
     }
 }
 
-fn too_late() -> ForgeError {
-    ForgeError::Unavailable { message: "the forge did not answer in time".into(), retry_after: None }
+fn too_late() -> ChannelError {
+    ChannelError::Unavailable { message: "the forge did not answer in time".into(), retry_after: None }
 }
 
-async fn send_once(forge: &Forge, attempt: &Attempt, cutoff: Instant) -> Result<Sent, ForgeError> {
+async fn send_once(forge: &Forge, attempt: &Attempt, cutoff: Instant) -> Result<Sent, ChannelError> {
     if attempt.number > 1
         && let Some(sent) = forge.find(&attempt.id, &attempt.message).await?
     {

@@ -1,6 +1,6 @@
 //! Asks the forge what the pure filter needs to know.
 
-use superagent_channels::{Forge, ForgeError};
+use superagent_channels::{ChannelError, Forge};
 use superagent_domain::config::{RouterConfig, Source};
 use superagent_domain::routing::{Standing, Verdict, screen};
 use superagent_domain::{Event, Problem};
@@ -33,7 +33,7 @@ impl Relay {
                 }
                 match forge.complete(&mut event).await {
                     // What it lacks has been deleted, and the rest still counts.
-                    Ok(()) | Err(ForgeError::Refused(_)) => {}
+                    Ok(()) | Err(ChannelError::Refused(_)) => {}
                     Err(error) => return Err(error),
                 }
             }
@@ -49,11 +49,16 @@ impl Relay {
     }
 }
 
-pub(crate) fn in_source(source: &Source, error: &ForgeError) -> Problem {
+pub(crate) fn in_source(source: &Source, error: &ChannelError) -> Problem {
     error.problem().reason.because(format!("source {}: {error}", source.name))
 }
 
-async fn is_allowed(forge: &Forge, source: &Source, event: &Event, login: &str) -> Result<bool, ForgeError> {
+async fn is_allowed(
+    forge: &Forge,
+    source: &Source,
+    event: &Event,
+    login: &str,
+) -> Result<bool, ChannelError> {
     Ok(source.allow.names(login)
         || (source.allow.writers && forge.can_write(&event.repository, login).await?))
 }

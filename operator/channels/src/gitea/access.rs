@@ -10,7 +10,7 @@ use http::{Method, StatusCode};
 use serde::Deserialize;
 use superagent_domain::Repository;
 
-use crate::ForgeError;
+use crate::ChannelError;
 use crate::api::{Api, owner_and_name, unless_refused};
 use crate::wire::{Permission, Text, User, allows_writing};
 
@@ -38,7 +38,7 @@ impl Team {
     }
 
     /// `None` if the team is closed to this account.
-    async fn has(&self, api: &Api, login: &str) -> Result<Option<bool>, ForgeError> {
+    async fn has(&self, api: &Api, login: &str) -> Result<Option<bool>, ChannelError> {
         let url = api.url(&["teams", &self.id.to_string(), "members"]);
         let found = api.pages(url).matching(|member: &User| member.is(login)).await;
         Ok(unless_refused(found)?.map(|found| !found.is_empty()))
@@ -46,7 +46,7 @@ impl Team {
 }
 
 /// True only when proven.
-pub(super) async fn can_write(api: &Api, repository: &Repository, login: &str) -> Result<bool, ForgeError> {
+pub(super) async fn can_write(api: &Api, repository: &Repository, login: &str) -> Result<bool, ChannelError> {
     let assignees: Vec<User> = api.get(api.repository_url(repository, &["assignees"])).await?;
     if !assignees.iter().any(|user| user.is(login)) {
         return Ok(false);
@@ -75,7 +75,7 @@ pub(super) async fn can_write(api: &Api, repository: &Repository, login: &str) -
         || is_named_writer(api, repository, login).await?)
 }
 
-async fn owns(api: &Api, organisation: &str, login: &str) -> Result<bool, ForgeError> {
+async fn owns(api: &Api, organisation: &str, login: &str) -> Result<bool, ChannelError> {
     #[derive(Deserialize)]
     struct Standing {
         is_owner: bool,
@@ -85,7 +85,7 @@ async fn owns(api: &Api, organisation: &str, login: &str) -> Result<bool, ForgeE
 }
 
 /// Someone outside the organisation is in no team, so only write access makes them an assignee.
-async fn is_outside(api: &Api, organisation: &str, login: &str) -> Result<bool, ForgeError> {
+async fn is_outside(api: &Api, organisation: &str, login: &str) -> Result<bool, ChannelError> {
     let membership =
         |login: &str| api.call(Method::GET, api.url(&["orgs", organisation, "members", login]), None);
     // Only a member is told the truth about who else is one.
@@ -98,7 +98,7 @@ async fn is_outside(api: &Api, organisation: &str, login: &str) -> Result<bool, 
     }
 }
 
-async fn is_named_writer(api: &Api, repository: &Repository, login: &str) -> Result<bool, ForgeError> {
+async fn is_named_writer(api: &Api, repository: &Repository, login: &str) -> Result<bool, ChannelError> {
     let answer =
         api.get::<Permission>(api.repository_url(repository, &["collaborators", login, "permission"]));
     Ok(unless_refused(answer.await)?.is_some_and(|answer| allows_writing(&answer.permission)))

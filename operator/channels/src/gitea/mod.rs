@@ -7,7 +7,7 @@ use futures_util::future::BoxFuture;
 use superagent_domain::{Event, Repository};
 use url::Url;
 
-use crate::ForgeError;
+use crate::ChannelError;
 use crate::api::{Api, Roots};
 use crate::dialect::{Conventions, Dialect};
 
@@ -45,11 +45,11 @@ impl Dialect for Gitea {
         api: &'a Api,
         repository: &'a Repository,
         login: &'a str,
-    ) -> BoxFuture<'a, Result<bool, ForgeError>> {
+    ) -> BoxFuture<'a, Result<bool, ChannelError>> {
         Box::pin(access::can_write(api, repository, login))
     }
 
-    fn complete<'a>(&self, api: &'a Api, event: &'a mut Event) -> BoxFuture<'a, Result<(), ForgeError>> {
+    fn complete<'a>(&self, api: &'a Api, event: &'a mut Event) -> BoxFuture<'a, Result<(), ChannelError>> {
         Box::pin(reviews::complete(api, event))
     }
 }

@@ -5,7 +5,7 @@
 
 use superagent_domain::{Event, EventKind, limits, text};
 
-use crate::ForgeError;
+use crate::ChannelError;
 use crate::api::Api;
 use crate::wire::{Comment, Review, User};
 
@@ -35,7 +35,7 @@ fn kind(review: &Review) -> Option<EventKind> {
 }
 
 /// Afterwards the event's URL is the review's own, which is also how a second call knows to do nothing.
-pub(super) async fn complete(api: &Api, event: &mut Event) -> Result<(), ForgeError> {
+pub(super) async fn complete(api: &Api, event: &mut Event) -> Result<(), ChannelError> {
     let (Some(count), Some(number), None) = (count_in(&event.key), event.number, comment_id(&event.url))
     else {
         return Ok(());

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use axum::http::StatusCode;
-use superagent_channels::ForgeError;
+use superagent_channels::ChannelError;
 use superagent_domain::config::ForgeKind::GitHub;
 use superagent_domain::{OutboxId, Reason};
 use superagent_test_forges::{Access, Fault};
@@ -25,7 +25,7 @@ async fn only_writers_can_write() -> Result<()> {
         );
     }
     let unseen = forge.can_write(&"acme/hidden".parse()?, "maintainer").await;
-    assert!(matches!(unseen, Err(ForgeError::Refused(_))), "{unseen:?}");
+    assert!(matches!(unseen, Err(ChannelError::Refused(_))), "{unseen:?}");
     Ok(())
 }
 
@@ -50,7 +50,7 @@ async fn a_passing_failure_is_not_remembered() -> Result<()> {
     for (fault, wait) in [rate_limit, (Fault::BadGateway, None)] {
         github.inject(fault);
         let outcome = forge.can_write(&repository, "maintainer").await;
-        assert!(matches!(outcome, Err(ForgeError::Unavailable { retry_after, .. }) if retry_after == wait));
+        assert!(matches!(outcome, Err(ChannelError::Unavailable { retry_after, .. }) if retry_after == wait));
     }
     assert!(forge.can_write(&repository, "maintainer").await?);
     Ok(())
@@ -88,7 +88,7 @@ async fn a_comment_that_is_too_long_is_refused_with_the_reason() -> Result<()> {
     let OnGitHub { github, repository, forge } = OnGitHub::new()?;
     github.open_issue(SHOP, "maintainer", "Wrong total", "")?;
     let outcome = forge.send(&OutboxId::generate(), &comment(&repository, 1, &"字".repeat(65_536))).await;
-    assert!(matches!(&outcome, Err(ForgeError::Refused(why)) if why.contains("too long")), "{outcome:?}");
+    assert!(matches!(&outcome, Err(ChannelError::Refused(why)) if why.contains("too long")), "{outcome:?}");
     Ok(())
 }
 
@@ -112,7 +112,7 @@ async fn a_silent_forge_meets_the_deadline() -> Result<()> {
     let forge = forge(GitHub, &format!("http://{}", silent.local_addr()?), "token");
     let started = tokio::time::Instant::now();
     let outcome = forge.send(&OutboxId::generate(), &comment(&SHOP.parse()?, 1, "Hello")).await;
-    assert!(matches!(outcome, Err(ForgeError::Unavailable { .. })), "{outcome:?}");
+    assert!(matches!(outcome, Err(ChannelError::Unavailable { .. })), "{outcome:?}");
     assert_eq!(started.elapsed().as_secs(), superagent_channels::API_DEADLINE.as_secs());
     Ok(())
 }

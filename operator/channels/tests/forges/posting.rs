@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use http::Method;
-use superagent_channels::{Forge, ForgeError};
+use superagent_channels::{ChannelError, Forge};
 use superagent_domain::config::ForgeKind;
 use superagent_domain::{OutboxId, Repository};
 use superagent_test_forges::{Comment, Gitea};
@@ -27,10 +27,10 @@ async fn posts_land_once(forge: &Forge, repository: &Repository, tip: &str) -> R
     assert_eq!(forge.find(&other_id, &outbound).await?, None);
 
     let nowhere = forge.find(&id, &comment(repository, 99, "Hello")).await;
-    assert!(matches!(nowhere, Err(ForgeError::Refused(_))), "{nowhere:?}");
+    assert!(matches!(nowhere, Err(ChannelError::Refused(_))), "{nowhere:?}");
     for impossible in [comment(repository, 99, "Hello"), pull_request(repository, "never-pushed")] {
         let outcome = forge.send(&id, &impossible).await;
-        assert!(matches!(outcome, Err(ForgeError::Refused(_))), "{outcome:?}");
+        assert!(matches!(outcome, Err(ChannelError::Refused(_))), "{outcome:?}");
     }
     Ok(())
 }
@@ -73,7 +73,7 @@ async fn both_forges_reject_a_wrong_token() -> Result<()> {
     for (kind, url) in [(ForgeKind::GitHub, github.url()), (ForgeKind::Gitea, Gitea::shared().url())] {
         for token in ["wrong", "two\nlines"] {
             let outcome = forge(kind, &url, token).account().await;
-            assert!(matches!(outcome, Err(ForgeError::TokenRejected(_))), "{outcome:?}");
+            assert!(matches!(outcome, Err(ChannelError::TokenRejected(_))), "{outcome:?}");
         }
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use axum::http::header::{ACCEPT, CONTENT_TYPE};
 use axum::http::{HeaderMap, HeaderName, Method, StatusCode};
-use superagent_channels::ForgeError;
+use superagent_channels::ChannelError;
 
 use super::{Access, Malformed};
 
@@ -41,7 +41,7 @@ impl Endpoint {
 #[derive(Debug, thiserror::Error)]
 pub(super) enum UpstreamError {
     #[error("{0}")]
-    Credential(#[from] ForgeError),
+    Credential(#[from] ChannelError),
     #[error("the connection to the forge failed ({0})")]
     Connection(String),
     #[error("the forge answered {}: {}", .0.as_u16(), explain(*.0))]
