@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 
 use rustix::process::{
-    Pid, RawPid, Signal, WaitOptions, kill_process, kill_process_group, test_kill_process_group, wait,
+    Pid, RawPid, Signal, WaitOptions, kill_process, kill_process_group, test_kill_process_group, waitpid,
 };
 use tokio::process::Child;
 
@@ -68,22 +68,27 @@ impl Drop for Group {
     }
 }
 
-/// Kills every descendant of this process, which must have asked to be given their orphans.
-pub(crate) fn kill_descendants() {
-    let me = rustix::process::getpid().as_raw_pid();
+/// Kills every descendant of this process but the children in `spared`. It must have asked to be given orphans.
+pub(crate) fn kill_descendants(spared: &[u32]) {
     // A child's children become ours as it dies. One that is stuck in the kernel must not hold this up for ever.
     for _ in 0..1000 {
-        let children = processes().into_iter().filter(|process| process.parent == me);
-        let children: Vec<Pid> = children.filter_map(|process| Pid::from_raw(process.id)).collect();
+        let children = children().into_iter().filter(|child| !spared.contains(child));
+        let children: Vec<Pid> = children.filter_map(|child| Pid::from_raw(child.cast_signed())).collect();
         if children.is_empty() {
             return;
         }
         for child in children {
             let _ = kill_process(child, Signal::KILL);
+            let _ = waitpid(Some(child), WaitOptions::NOHANG);
         }
         std::thread::sleep(std::time::Duration::from_millis(1));
-        while let Ok(Some(_)) = wait(WaitOptions::NOHANG) {}
     }
+}
+
+pub(crate) fn children() -> Vec<u32> {
+    let children =
+        processes().into_iter().filter(|process| process.parent.cast_unsigned() == std::process::id());
+    children.map(|process| process.id.cast_unsigned()).collect()
 }
 
 struct Process {

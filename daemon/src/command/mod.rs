@@ -20,7 +20,7 @@ use tokio::time::{Instant, interval, sleep, timeout};
 
 use self::capture::Capture;
 use self::group::Group;
-pub(crate) use self::group::kill_descendants;
+pub(crate) use self::group::{children, kill_descendants};
 use crate::log::Transcript;
 use crate::protocol::{Exit, Outcome, Output};
 use crate::workspace::Workspace;

@@ -55,7 +55,7 @@ pub(super) fn restrict(rules: &Rules, version: i32, has_namespaces: bool) -> Res
     let write = AccessFs::from_all(abi) & !(AccessFs::ResolveUnix | AccessFs::MakeChar | AccessFs::MakeBlock);
     for root in &rules.read {
         // Others are kept from its secrets by their modes, but root owns them.
-        let is_guarded = root == Path::new("/etc") && rustix::process::geteuid().is_root();
+        let is_guarded = root.starts_with("/etc") && rustix::process::geteuid().is_root();
         for path in if is_guarded {
             public_parts(root).unwrap_or_else(|| vec![root.clone()])
         } else {

@@ -151,7 +151,7 @@ pub async fn serve(rules: Rules) -> Result<()> {
 
 /// Ends whatever commands left behind, also outside their process groups.
 pub fn leave() {
-    crate::command::kill_descendants();
+    crate::command::kill_descendants(&[]);
 }
 
 pub fn framed(socket: UnixStream) -> Framed<UnixStream, LengthDelimitedCodec> {

@@ -118,6 +118,9 @@ pub async fn run(path: &Path) -> Result<()> {
     let owner = Owner { home: home()?, folder: folder.path.clone() };
     let host = Host::check(folder, &owner, git.local_addr()?.port()).await?;
 
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+
     let (log, (failed, mut failures)) = (Log::to(std::io::stdout())?, mpsc::unbounded_channel());
     let mut steward = Steward::new(host, dialer.clone(), key, log.clone(), failed);
     let error = tokio::select! {

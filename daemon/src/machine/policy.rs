@@ -28,7 +28,7 @@ pub(super) struct Policy {
 #[serde(deny_unknown_fields)]
 pub(super) struct Environment {
     #[serde(default)]
-    pass: Vec<String>,
+    pub pass: Vec<String>,
     #[serde(default)]
     set: BTreeMap<String, String>,
 }

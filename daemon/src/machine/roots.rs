@@ -122,6 +122,10 @@ impl Owner {
             );
         }
         let moved = ["KUBECONFIG", "GNUPGHOME", "DOCKER_CONFIG"].into_iter().flat_map(paths_in);
+        let cargo = paths_in("CARGO_HOME")
+            .into_iter()
+            .flat_map(|home| ["credentials", "credentials.toml"].map(|name| home.join(name)));
+        let moved = moved.chain(cargo.filter(|file| file.exists()));
         match overlap(path, KEY_STORES.iter().map(|store| self.home.join(store)).chain(moved)) {
             Some(found) => bail!("it overlaps the key store {}; name narrower paths", found.display()),
             None => Ok(()),

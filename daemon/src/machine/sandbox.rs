@@ -3,10 +3,12 @@
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::process::Stdio;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use futures_util::{SinkExt, StreamExt};
+use parking_lot::Mutex;
 use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 use tokio::sync::mpsc;
@@ -19,7 +21,12 @@ use crate::tenant::Hands;
 
 const LEAVING: Duration = Duration::from_secs(3);
 
+/// The daemon's children that are sandboxes, or that it was started with. Any other is the orphan of a sandbox
+/// that a command has killed.
+static LIVING: LazyLock<Mutex<Vec<u32>>> = LazyLock::new(|| Mutex::new(crate::command::children()));
+
 pub(super) struct Sandbox {
+    id: Option<u32>,
     process: Child,
     frames: Framed<UnixStream, LengthDelimitedCodec>,
 }
@@ -72,13 +79,16 @@ impl Sandbox {
             .stdout(Stdio::null())
             .stderr(Stdio::piped())
             .spawn()?;
+        let id = process.id();
+        LIVING.lock().extend(id);
         ours.set_nonblocking(true)?;
         let mut frames = confine::framed(UnixStream::from_std(ours)?);
         if frames.next().await.is_none_or(|ready| ready.is_err()) {
             let said = process.wait_with_output().await?.stderr;
+            LIVING.lock().retain(|living| Some(*living) != id);
             bail!("the sandbox did not start: {}", String::from_utf8_lossy(&said).trim());
         }
-        Ok(Self { process, frames })
+        Ok(Self { id, process, frames })
     }
 
     /// Carries messages both ways until the process ends. It fails if they cannot be audited.
@@ -107,10 +117,16 @@ impl Sandbox {
 
     /// Ends the process and all its commands. So does dropping it, without waiting.
     pub async fn close(self) {
-        let Self { mut process, frames } = self;
+        let Self { id, mut process, frames } = self;
         drop(frames);
-        if tokio::time::timeout(LEAVING, process.wait()).await.is_err() {
+        let left = tokio::time::timeout(LEAVING, process.wait()).await;
+        if left.is_err() {
             let _ = process.kill().await;
+        }
+        let mut living = LIVING.lock();
+        living.retain(|living| Some(*living) != id);
+        if !matches!(left, Ok(Ok(status)) if status.success()) {
+            crate::command::kill_descendants(&living);
         }
     }
 }

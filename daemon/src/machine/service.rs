@@ -8,6 +8,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 use super::folder::write_private;
+use super::policy::Policy;
 use super::{FINAL_EXIT_CODE, home};
 
 const UNIT: &str = "superagent-daemon.service";
@@ -21,8 +22,12 @@ pub fn install(folder: &Path) -> Result<PathBuf> {
     let folder =
         folder.canonicalize().with_context(|| format!("cannot find {}; join first", folder.display()))?;
     let command = [&*program.to_string_lossy(), "run", "--dir", &folder.to_string_lossy()].map(String::from);
-    let variables: Vec<_> =
-        CARRIED.into_iter().filter_map(|name| Some((name, env::var(name).ok()?))).collect();
+    let passed = Policy::load(&folder.join("policy.toml"))?.environment.pass;
+    let variables: Vec<_> = CARRIED
+        .into_iter()
+        .chain(passed.iter().map(String::as_str))
+        .filter_map(|name| Some((name, env::var(name).ok()?)))
+        .collect();
     fs::create_dir_all(file.parent().unwrap_or(&file))?;
     if cfg!(target_os = "macos") {
         write_private(&file, &property_list(&command, &variables))?;

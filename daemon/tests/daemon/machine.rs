@@ -233,3 +233,18 @@ async fn this_machines_own_toolchains_build_under_the_default_policy() {
         Path::new(worker.output_of("mktemp").await.trim()).starts_with(folder.path().canonicalize().unwrap())
     );
 }
+
+#[tokio::test]
+async fn a_command_that_kills_its_sandbox_leaves_nothing_behind() {
+    let home = Home::new();
+    // With namespaces it could not be killed.
+    home.put(".superagent/policy.toml", "sandbox = false");
+    let mut joined = Joined::with(|url| home.daemon(&["join", url, TOKEN])).await;
+    let mut worker = joined.open(&["wsp_1"]).await;
+    let marker = format!("600.{}", rand::random::<u32>());
+    worker.output_of(&format!("sleep {marker} &")).await;
+    until(|| runs(&marker)).await;
+    worker.start("job", 1, run("kill -9 $PPID")).await;
+    until(|| !runs(&marker)).await;
+    assert_eq!(joined.hub.welcome().await.output_of("echo again").await, "again\n");
+}

@@ -1,5 +1,7 @@
 //! The daemon as a hub sees it, through a real WebSocket.
 
+#![cfg(target_os = "linux")]
+
 mod binary;
 mod commands;
 mod connection;

@@ -82,8 +82,10 @@ async fn find(session: &Session<'_>, reader: Option<&Worker>, id: &str) -> Resul
         let fate = format!("{}: {}", trigger.disposition, trigger.reason);
         Ok((in_thread || handed).then(|| format!("{}\n{fate}", render::trigger(&trigger, usize::MAX))))
     } else if let Ok(id) = id.parse::<ThreadId>() {
-        let Some(mut thread) =
-            store.thread(router, &id).await?.filter(|thread| may_read(thread.subscriber.as_ref()))
+        let Some(mut thread) = store
+            .thread(router, &id)
+            .await?
+            .filter(|thread| may_read(thread.subscriber.as_ref().filter(|_| thread.cleared)))
         else {
             return Ok(None);
         };

@@ -38,10 +38,10 @@ pub struct Send {
 
 #[derive(Args)]
 pub struct Approve {
-    /// A Worker that waits to start, or an approval's id. Without one, it lists what waits for you
-    what: Option<String>,
+    /// An approval's id. Without one, it lists what waits for you
+    id: Option<String>,
     /// Say no
-    #[arg(long, requires = "what")]
+    #[arg(long, requires = "id")]
     deny: bool,
 }
 
@@ -105,10 +105,9 @@ pub(crate) async fn stop(operator: &mut Connection, worker: &str) -> Result<Done
 }
 
 pub(crate) async fn approve(operator: &mut Connection, format: Format, options: Approve) -> Result<()> {
-    if let Some(what) = options.what {
-        let done: Done = operator
-            .post(&format!("approvals/{}", name(&what)?), &Decision { granted: !options.deny })
-            .await?;
+    if let Some(id) = options.id {
+        let done: Done =
+            operator.post(&format!("approvals/{}", name(&id)?), &Decision { granted: !options.deny }).await?;
         return format.print(&done, &done.message);
     }
     let open: Vec<OpenApproval> = operator.get("approvals").await?;

@@ -42,7 +42,7 @@ impl Hub {
                 (status, refusal.to_string())
             })?;
         }
-        let revoked = "this machine was revoked: its Executor was deleted, or expired. To use it again, join with a new token";
+        let revoked = "this machine was revoked: its Executor was deleted, has expired, or was applied for another owner. To use it again, join with a new token";
         let executor = self.store.executor_with_key(&key_hash).await.map_err(unavailable)?;
         let label =
             |name| header(headers, name).filter(|text| is_label(text)).unwrap_or("unknown").to_owned();

@@ -181,6 +181,8 @@ create table subscriptions (
     object_uid text,
     -- A person applied the object, so it is theirs to delete.
     applied    boolean not null,
+    -- On someone's machine, a Worker knows nothing of a thread until a person who may steer it speaks there.
+    cleared    boolean not null,
     changed    boolean not null default true,
     created_at timestamptz not null default now(),
     ended_at   timestamptz

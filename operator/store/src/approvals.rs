@@ -4,7 +4,7 @@ use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
 use superagent_domain::approval::Action;
 use superagent_domain::routing::Disposition;
-use superagent_domain::{ApprovalId, Outbound, Person, RouterId, WorkerId};
+use superagent_domain::{ApprovalId, Outbound, Person, RouterId, ThreadId, WorkerId};
 
 use crate::json::Json;
 use crate::triggers::select_triggers;
@@ -139,6 +139,22 @@ impl Tx {
         })
     }
 
+    async fn consent_in(&mut self, thread: &ThreadId, worker: &Worker, trigger: &Trigger) -> Result<Consent> {
+        if !trigger.event.kind.is_message() {
+            // A fact about the thread. Its text is marked as untrusted.
+            return Ok(if self.thread(thread).await?.cleared { Consent::Given } else { Consent::Denied });
+        }
+        let consent = self.seek_consent(worker, &Action::Steer(trigger.author())).await?;
+        let clear = "update subscriptions set cleared = true where thread_id = $1 and worker_id = $2 and ended_at is null and not cleared";
+        if consent == Consent::Given
+            && sqlx::query(clear).bind(thread).bind(&worker.id).execute(&mut *self.sql).await?.rows_affected()
+                == 1
+        {
+            self.post(&worker.session, &Mail::Thread(thread.clone()), false).await?;
+        }
+        Ok(consent)
+    }
+
     /// Gives a trigger to a locked Worker, or withholds it. Returns what became of it.
     pub(crate) async fn hand_over(
         &mut self,
@@ -147,15 +163,16 @@ impl Tx {
         disposition: Disposition,
         reason: &str,
     ) -> Result<(Disposition, String)> {
-        // Anything else is a fact about the thread, whose text is marked as untrusted.
-        let consent = match trigger.event.kind.is_message() {
-            true => self.seek_consent(worker, &Action::Steer(trigger.author())).await?,
-            false => Consent::Given,
+        let consent = match &trigger.thread {
+            Some(thread) if worker.machine.is_some() => self.consent_in(thread, worker, trigger).await?,
+            _ => Consent::Given,
         };
         let machine = worker.machine.as_ref().map_or("", |machine| &machine.name);
         let (disposition, reason) = match &consent {
             Consent::Given => (disposition, reason.to_owned()),
-            Consent::Denied => (Disposition::Filtered, format!("the owner of {machine} denied its author")),
+            Consent::Denied => {
+                (Disposition::Filtered, format!("the owner of {machine} has not let it through"))
+            }
             Consent::Asked(id, _) => {
                 (Disposition::Withheld, format!("it waits for the owner of {machine} to approve {id}"))
             }

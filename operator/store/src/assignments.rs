@@ -2,7 +2,7 @@
 
 use superagent_domain::{ExecutorId, Outbound, RouterId, WorkspaceId};
 
-use crate::{Lease, Result, Store, Thread, VolumeState};
+use crate::{Result, Store, VolumeState, Worker};
 
 #[derive(Debug, sqlx::FromRow)]
 pub struct Assigned {
@@ -49,11 +49,11 @@ impl Store {
             "select p.executor_id as executor, p.id as workspace, p.router_id as router, w.name as worker_name, p.volume as state,
                     case when j.open = 0 then floor(extract(epoch from now() - s.idle_since))::bigint end as idle_seconds
              from workspaces p join workers w on w.id = p.worker_id join sessions s on s.id = w.session_id
-             cross join lateral (select count(*) as open, count(incarnation) as started from jobs
+             cross join lateral (select count(*) as open from jobs
                                  where workspace_id = p.id and status is null) j
              where p.executor_id = any($1) and p.volume <> 'gone'
                and (p.volume in ('saving', 'removing') or p.volume = 'live' and p.approved and w.deleted_at is null)
-             order by j.started = 0, j.open = 0 and s.idle_since is not null, w.queued_at",
+             order by j.open = 0 and s.idle_since is not null, w.queued_at",
         );
         Ok(assigned.bind(&executors).fetch_all(&self.pool).await?)
     }
@@ -82,20 +82,21 @@ impl Store {
         Ok(())
     }
 
-    /// Posts `notice`, unless it has been posted since the workspace's machine was last online.
-    pub async fn announce_offline(
-        &self,
-        lease: &Lease,
-        workspace: &WorkspaceId,
-        thread: &Thread,
-        notice: String,
-    ) -> Result<()> {
+    /// Tells a person who waits for a Worker that its machine is offline, once until that is back.
+    pub async fn announce_offline(&self, worker: &Worker) -> Result<()> {
+        let (Some(machine), Some(thread), true) = (&worker.machine, &worker.reply_thread, worker.owes_reply)
+        else {
+            return Ok(());
+        };
         let mut tx = self.begin().await?;
         let first =
             sqlx::query("update workspaces set told_offline = true where id = $1 and not told_offline")
-                .bind(workspace);
+                .bind(&worker.workspace);
         if first.execute(&mut *tx.sql).await?.rows_affected() == 1 {
-            tx.lock_session(lease).await?;
+            let (thread, notice) = (
+                tx.thread(thread).await?,
+                format!("The machine `{}` is offline. I will go on when it is back.", machine.name),
+            );
             tx.enqueue(&thread.origin, None, &Outbound::comment(&thread.key, notice)).await?;
         }
         tx.commit().await

@@ -235,7 +235,15 @@ impl Tx {
         // A stranger may edit their opening at any time, so only an allowed person's address takes in a new one.
         let (opening, trusted, replaces) = match *verdict {
             Verdict::Message { opening_trusted, addressed, .. } => {
-                (event.opening.as_ref(), opening_trusted, opening_trusted || addressed)
+                // Any writer can edit it, too. That must not reach a machine's Worker in the opener's name.
+                let is_guarded = matches!(route, Route::Router) && !addressed
+                    || subscriber.is_some_and(|worker| worker.machine.is_some());
+                let is_opener = event.opening.as_ref().is_some_and(|opening| opening.author == event.author);
+                (
+                    event.opening.as_ref(),
+                    opening_trusted,
+                    (opening_trusted || addressed) && (is_opener || !is_guarded),
+                )
             }
             _ => (None, false, false),
         };

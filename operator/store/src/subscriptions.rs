@@ -84,8 +84,10 @@ impl Store {
         if let Err(problem) = tx.free_for(&thread, &worker).await? {
             return Ok(Err(problem));
         }
-        tx.insert_subscription(&thread, &worker, Some((name, uid))).await?;
-        if thread.subscriber.as_ref() != Some(&worker.id) {
+        let cleared =
+            worker.machine.is_none() || (thread.subscriber.as_ref() == Some(&worker.id) && thread.cleared);
+        tx.insert_subscription(&thread, &worker, Some((name, uid)), cleared).await?;
+        if thread.subscriber.as_ref() != Some(&worker.id) && worker.machine.is_none() {
             tx.post(&worker.session, &Mail::Thread(thread.id.clone()), false).await?;
         }
         tx.move_undecided(&thread, &worker, Disposition::Delivered).await?;
@@ -105,8 +107,10 @@ impl Tx {
             if let Err(problem) = self.free_for(thread, worker).await? {
                 return Ok(Err(problem));
             }
-            self.insert_subscription(thread, worker, None).await?;
-            self.post(&worker.session, &Mail::Thread(thread.id.clone()), false).await?;
+            self.insert_subscription(thread, worker, None, worker.machine.is_none()).await?;
+            if worker.machine.is_none() {
+                self.post(&worker.session, &Mail::Thread(thread.id.clone()), false).await?;
+            }
         }
         self.move_undecided(thread, worker, disposition).await.map(Ok)
     }
@@ -134,7 +138,7 @@ impl Tx {
             == 1
         {
             let thread = self.thread(thread).await?;
-            self.insert_subscription(&thread, worker, None).await?;
+            self.insert_subscription(&thread, worker, None, true).await?;
             self.move_undecided(&thread, worker, Disposition::Delivered).await?;
         }
         Ok(())
@@ -167,12 +171,13 @@ impl Tx {
         thread: &Thread,
         worker: &Worker,
         object: Option<(&str, &str)>,
+        cleared: bool,
     ) -> Result<()> {
         let id = SubscriptionId::generate();
         let made_name = format!("{}-{}-{}", worker.name, thread.key.number, tail(id.as_str(), 4));
         sqlx::query(
-            "insert into subscriptions (id, router_id, thread_id, worker_id, namespace, name, object_uid, applied)
-             values ($1, $2, $3, $4, $5, $6, $7, $7 is not null)",
+            "insert into subscriptions (id, router_id, thread_id, worker_id, namespace, name, object_uid, applied, cleared)
+             values ($1, $2, $3, $4, $5, $6, $7, $7 is not null, $8)",
         )
         .bind(&id)
         .bind(&worker.router)
@@ -180,7 +185,7 @@ impl Tx {
         .bind(&worker.id)
         .bind(&worker.namespace)
         .bind(object.map_or(made_name.as_str(), |(name, _)| name))
-        .bind(object.map(|(_, uid)| uid))
+        .bind(object.map(|(_, uid)| uid)).bind(cleared)
         .execute(&mut *self.sql)
         .await?;
         self.raise(Signal::Objects);

@@ -16,6 +16,8 @@ pub struct Thread {
     /// Whether the opening's author may start and steer work.
     pub opening_trusted: bool,
     pub subscriber: Option<WorkerId>,
+    /// The subscriber may know of it.
+    pub cleared: bool,
 }
 
 impl Thread {
@@ -38,6 +40,7 @@ impl FromRow<'_, PgRow> for Thread {
             opening: json::optional(row, "opening")?,
             opening_trusted: row.try_get("opening_trusted")?,
             subscriber: row.try_get("subscriber")?,
+            cleared: row.try_get("cleared")?,
         })
     }
 }
@@ -46,8 +49,7 @@ macro_rules! select_threads {
     ($rest:literal) => {
         concat!(
             "select t.id, t.router_id, t.source, t.repository, t.number, t.is_pull_request, t.opening,
-                    t.opening_trusted, s.worker_id as subscriber from threads t
-             left join subscriptions s on s.thread_id = t.id and s.ended_at is null ",
+                    t.opening_trusted, s.worker_id as subscriber, coalesce(s.cleared, false) as cleared from threads t left join subscriptions s on s.thread_id = t.id and s.ended_at is null ",
             $rest
         )
     };
@@ -61,7 +63,8 @@ impl Store {
 
     /// The threads that `worker` subscribes to, oldest subscription first.
     pub async fn threads_of(&self, worker: &WorkerId) -> Result<Vec<Thread>> {
-        let threads = sqlx::query_as(select_threads!("where s.worker_id = $1 order by s.created_at"));
+        let threads =
+            sqlx::query_as(select_threads!("where s.worker_id = $1 and s.cleared order by s.created_at"));
         Ok(threads.bind(worker).fetch_all(&self.pool).await?)
     }
 }

@@ -14,11 +14,14 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: {{ include "superagent.name" . }}-aggregate-to-edit
+  name: {{ include "superagent.name" . }}-user
   labels:
     {{- include "superagent.labels" (list . "command-line") | nindent 4 }}
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
+  - apiGroups: [superagent.dev]
+    resources: [routers, workers, threadsubscriptions, executors]
+    verbs: [get, list, watch]
   - apiGroups: [superagent.dev]
     resources: [workers, threadsubscriptions]
     verbs: [create, update, patch, delete, deletecollection]

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use superagent_scenarios::{Team, object, run, system};
 use superagent_test_forges::until;
-use superagent_test_models::Prompt;
+use superagent_test_models::{Prompt, ids};
 
 use crate::gateway::Machine;
 use crate::people::{Credential, Person};
@@ -12,7 +12,7 @@ const COMMAND: &str =
 
 async fn alices_laptop(team: &Team) -> (Person, Machine) {
     let (alice, mut laptop) =
-        (Person::new(team, "alice", "edit", Credential::Token).await, Machine::new().await);
+        (Person::new(team, "alice", "superagent-user", Credential::Token).await, Machine::new().await);
     laptop.join(&alice.does(&["executor", "token", "laptop", "--label", "gpu,os=debian"]).await);
     team.condition("executor/laptop", "Ready", "Online").await;
     (alice, laptop)
@@ -25,8 +25,8 @@ async fn apply_on(team: &Team, name: &str, executor: &str) {
 
 async fn approved(team: &Team, alice: &Person) -> Prompt {
     apply_on(team, "builder", "laptop").await;
-    team.condition("worker/builder", "Ready", "AwaitingApproval").await;
-    alice.does(&["approve", "builder"]).await;
+    let asking = team.condition("worker/builder", "Ready", "AwaitingApproval").await;
+    alice.does(&["approve", &ids(&asking, "apr_")[0]]).await;
     team.model.worker().await
 }
 
@@ -84,9 +84,11 @@ async fn an_issue_becomes_a_pull_request_on_its_authors_laptop() {
     team.model.router().await.saying("laptop (their own").dispatch_to("laptop", "Charge 10");
     let worker = team.phase("workers", "NeedsInput").await;
     let name = worker["metadata"]["name"].as_str().unwrap();
-    assert!(bob.is_refused(&["approve", name]).await.contains(&format!("only {}", alice.user)));
-    assert!(alice.does(&["approve"]).await.contains("    Task: Charge 10"));
-    alice.does(&["approve", name]).await;
+    let listed = alice.does(&["approve"]).await;
+    let id = &ids(&listed, "apr_")[0];
+    assert!(bob.is_refused(&["approve", id]).await.contains(&format!("only {}", alice.user)));
+    assert!(listed.contains("fix it on my laptop"), "{listed}");
+    alice.does(&["approve", id]).await;
 
     team.model.worker().await.run("echo 10 > price.txt && git commit -qam 'Charge 10' && git push -q && env");
     let prompt = told(&team, "[exit 0]").await;
@@ -154,7 +156,7 @@ async fn work_that_starts_while_its_machine_is_offline_completes_later() {
 #[tokio::test]
 async fn deleting_an_executor_revokes_it_and_bad_joins_say_why() {
     let team = Team::start("revoke").await;
-    let alice = Person::new(&team, "alice", "edit", Credential::Token).await;
+    let alice = Person::new(&team, "alice", "superagent-user", Credential::Token).await;
     let (token, brief) = (
         alice.does(&["executor", "token", "laptop"]).await,
         alice.does(&["executor", "token", "laptop", "--ttl=1s"]).await,

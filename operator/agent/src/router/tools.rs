@@ -188,11 +188,8 @@ async fn dispatch(session: &Session<'_>, call: Dispatch) -> ToolResult {
         Some(name) => Some(executors::choose(session, &mut cited.tx, &name, &cited.triggers).await?),
         None => None,
     };
-    // The model has also read people who may not use this machine, and nobody will check what it wrote.
-    if executor
-        .as_ref()
-        .is_some_and(|executor| !executor.terms.needs_approval(false) && !executor.terms.is_open_to_all())
-    {
+    // The model has also read people who may not use this machine.
+    if executor.as_ref().is_some_and(|executor| !executor.terms.is_open_to_all()) {
         let request = cited.triggers.iter().find(|trigger| trigger.event.kind.is_message());
         title = request.map(|trigger| line(&trigger.event.text, 60)).unwrap_or_default();
         task = "Do what the messages below ask.".into();

@@ -6,6 +6,8 @@ use superagent_domain::approval::Action;
 use superagent_domain::{Outbound, Person, Phase, Reason};
 use superagent_store::{Consent, Error, Machine, Result, Thread, Trigger, Worker};
 
+use tokio::time::Instant;
+
 use super::speech;
 use crate::role::Flow;
 use crate::session::Session;
@@ -13,7 +15,8 @@ use crate::session::Session;
 /// A decision ends the wait at once. This is only the backstop.
 const RETRY_UNAPPROVED: Duration = Duration::from_secs(600);
 /// Longer than a daemon takes to find another replica.
-pub(super) const OFFLINE_GRACE: Duration = Duration::from_secs(5);
+const OFFLINE_GRACE: Duration = Duration::from_secs(5);
+const BUSY_GRACE: Duration = Duration::from_secs(60);
 
 pub(super) fn introduction(machine: &Machine) -> String {
     format!(
@@ -47,8 +50,8 @@ pub(super) async fn admit(session: &Session<'_>, worker: &Worker) -> Result<Flow
             tx.close_unread(&worker, &report).await?;
             tx.end_worker(&worker, Phase::Failed, &report).await?;
         }
-        Consent::Asked(_, is_new) => {
-            let command = format!("superagent approve -n {} {}", worker.namespace, worker.name);
+        Consent::Asked(id, is_new) => {
+            let command = format!("superagent approve -n {} {id}", worker.namespace);
             let notice = format!("The owner of `{name}` must approve before this starts: `{command}`");
             if let Some(thread) = speech::reply_thread(&worker, &threads).filter(|_| is_new) {
                 tx.enqueue(&thread.origin, None, &Outbound::comment(&thread.key, notice.clone())).await?;
@@ -67,18 +70,22 @@ async fn machine(session: &Session<'_>, worker: &Worker) -> Result<Option<Machin
     Ok(session.store.worker(&worker.router, &worker.id).await?.ok_or(Error::Fenced)?.machine)
 }
 
-/// The machine's name if it is offline, in which case whoever waits for the Worker has been told.
-pub(super) async fn offline(session: &Session<'_>, worker: &Worker) -> Result<Option<String>> {
-    let Some(Machine { name, .. }) = machine(session, worker).await?.filter(|machine| !machine.online) else {
+/// Why an operation that was asked for at `asked` has not started, once that is worth a turn.
+pub(super) async fn delay(session: &Session<'_>, worker: &Worker, asked: Instant) -> Result<Option<String>> {
+    if worker.machine.is_none() || asked.elapsed() < OFFLINE_GRACE {
         return Ok(None);
-    };
-    let now = session.store.worker(&worker.router, &worker.id).await?.ok_or(Error::Fenced)?;
-    let threads = session.store.threads_of(&worker.id).await?;
-    if let Some(thread) = speech::reply_thread(&now, &threads).filter(|_| now.owes_reply) {
-        let notice = format!("The machine `{name}` is offline. I will go on when it is back.");
-        session.store.announce_offline(&session.lease, &worker.workspace, thread, notice).await?;
     }
-    Ok(Some(name))
+    let now = session.store.worker(&worker.router, &worker.id).await?.ok_or(Error::Fenced)?;
+    Ok(match &now.machine {
+        Some(machine) if !machine.online => {
+            session.store.announce_offline(&now).await?;
+            Some(format!("{} is offline", machine.name))
+        }
+        Some(machine) if asked.elapsed() > BUSY_GRACE => {
+            Some(format!("{} is still cloning, or has no room for you yet", machine.name))
+        }
+        _ => None,
+    })
 }
 
 /// A thread brings context, never authority. So messages from people who may not steer this Worker are left out,

@@ -11,7 +11,7 @@ use superagent_model::{Call, Tool};
 use superagent_store::{JobResult, NewJob, Worker};
 use tokio::time::Instant;
 
-use super::executor::{self, OFFLINE_GRACE};
+use super::executor;
 use crate::render;
 use crate::scheduler::SWEEP;
 use crate::session::{STILL_RUNNING, Session, TurnState};
@@ -162,20 +162,14 @@ pub(super) async fn operate(
             return Ok(ended(result, &id));
         }
         deadline = deadline.or(job.started.then(|| now + PATIENCE));
-        let offline = if !job.started && asked.elapsed() > OFFLINE_GRACE {
-            executor::offline(session, worker).await?
-        } else {
-            None
-        };
-        if must_answer || offline.is_some() {
+        let delay = if job.started { None } else { executor::delay(session, worker, asked).await? };
+        if must_answer || delay.is_some() {
             let printed =
                 if job.started { session.printed_so_far(&worker.workspace, &id).await } else { Vec::new() };
             let mut tx = store.begin().await?;
             if tx.detach_job(lease, &id).await? {
-                let note = match offline {
-                    Some(machine) => {
-                        format!(" {machine} is offline, and it starts when that is back. Report waiting.")
-                    }
+                let note = match delay {
+                    Some(delay) => format!(" It has yet to start: {delay}. Report waiting."),
                     None if job.started => String::new(),
                     None => " It starts once your workspace is up.".into(),
                 };
@@ -203,11 +197,9 @@ pub(super) async fn read(session: &Session<'_>, worker: &Worker, call: &Call) ->
         {
             break superagent_hub::job_result(outcome);
         }
-        if asked.elapsed() > OFFLINE_GRACE
-            && let Some(machine) = executor::offline(session, worker).await?
-        {
+        if let Some(delay) = executor::delay(session, worker, asked).await? {
             return refused(format!(
-                "Not read: {machine} is offline. To be woken when it is back, run `true` and report waiting."
+                "Not read: {delay}. To be woken when it is ready, run `true` and report waiting."
             ));
         }
         let gate = session.wait(SWEEP).await?;

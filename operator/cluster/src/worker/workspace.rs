@@ -36,6 +36,10 @@ impl Cluster {
         if let Some(machine) = &row.machine {
             let offline =
                 || Reason::ExecutorOffline.because(format!("waiting for {}, which is offline", machine.name));
+            // It went away with a command under way, so no tool call noticed.
+            if machine.away && row.has_jobs {
+                self.store.announce_offline(row).await?;
+            }
             let problem = (!machine.online && row.phase == Phase::Running).then(offline);
             return Ok(Workspace { has_pod: false, problem, again: None });
         }

@@ -135,10 +135,18 @@ impl Tx {
         Ok(())
     }
 
-    /// Gives a Worker's threads back to the Router.
+    /// Gives a Worker's threads, and what was withheld from it, back to the Router.
     pub async fn end_subscriptions(&mut self, worker: &Worker) -> Result<()> {
         let end = "update subscriptions set ended_at = now(), changed = true where worker_id = $1 and ended_at is null";
         sqlx::query(end).bind(&worker.id).execute(&mut *self.sql).await?;
+        let withheld = sqlx::query_scalar(
+            "update triggers set disposition = 'undecided', reason = 'its Worker is gone', worker_id = null
+             where router_id = $1 and disposition = 'withheld' and worker_id = $2 returning id",
+        );
+        for trigger in withheld.bind(&worker.router).bind(&worker.id).fetch_all(&mut *self.sql).await? {
+            let router = self.router_session(&worker.router).await?;
+            self.post(&router, &Mail::Trigger(trigger), true).await?;
+        }
         self.raise(Signal::Objects);
         Ok(())
     }

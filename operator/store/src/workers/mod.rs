@@ -61,6 +61,8 @@ pub struct Machine {
     pub terms: Terms,
     pub platform: String,
     pub online: bool,
+    /// It has been offline for over a minute.
+    pub away: bool,
     pub revoked: bool,
     /// The Worker may use it.
     pub approved: bool,
@@ -75,6 +77,7 @@ impl FromRow<'_, PgRow> for Worker {
                 name: row.try_get("executor")?,
                 platform: row.try_get("platform")?,
                 online: row.try_get("online")?,
+                away: row.try_get::<bool, _>("unseen")? && !row.try_get::<bool, _>("online")?,
                 revoked: row.try_get("revoked")?,
                 approved: row.try_get("approved")?,
             }),
@@ -122,7 +125,8 @@ macro_rules! select_workers {
                     exists (select from jobs where workspace_id = p.id and status is null and not cancelled) as has_jobs,
                     p.id as workspace_id, p.name as workspace_name, p.pod_uid,
                     p.volume in ('saving', 'saved', 'removing') as volume_is_going,
-                    e.name as executor, e.terms, e.platform, e.revoked_at is not null as revoked, p.approved, ",
+                    e.name as executor, e.terms, e.platform, e.revoked_at is not null as revoked, p.approved,
+                    e.seen_at < now() - interval '1 minute' as unseen, ",
             is_online!(),
             " as online
              from workers w join sessions s on s.id = w.session_id join workspaces p on p.worker_id = w.id

@@ -58,7 +58,7 @@ pub(super) async fn list(
     Ok(Json(listed))
 }
 
-/// A Worker's name stands only for its start. Someone's wish to steer could have come since the approver looked.
+/// Only an id will do: by the time of the decision, a name may stand for another Worker.
 pub(super) async fn decide(
     State(api): State<Arc<Api>>,
     Authenticated(caller): Authenticated,
@@ -66,12 +66,10 @@ pub(super) async fn decide(
     Json(Decision { granted }): Json<Decision>,
 ) -> Answer<Done> {
     api.require(&caller, APPROVE, &namespace, None).await?;
-    let is_meant = |(approval, worker): &(Approval, Worker)| {
-        approval.id.as_str() == name || (approval.action == Action::Run && worker.name == name)
-    };
+    let is_meant = |(approval, _): &(Approval, Worker)| approval.id.as_str() == name;
     let nothing = || {
         let why = format!(
-            "{name} does not wait for approval in namespace {namespace}; `superagent approve` lists what does"
+            "{name} is not the id of an open approval in namespace {namespace}; `superagent approve` lists yours"
         );
         Refusal(StatusCode::NOT_FOUND, why)
     };
