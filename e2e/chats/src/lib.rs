@@ -1,6 +1,10 @@
 //! Strict stand-ins for chats. Each speaks its service's protocol, and rejects what that service rejects.
 
+mod slack;
+
 use std::net::SocketAddr;
+
+pub use slack::Slack;
 
 /// A workspace with the agent's app installed, as its people and the network see it. It stops when dropped, and
 /// panics when a test asks for the impossible.
