@@ -1,9 +1,11 @@
 //! Strict stand-ins for chats. Each speaks its service's protocol, and rejects what that service rejects.
 
+mod feishu;
 mod slack;
 
 use std::net::SocketAddr;
 
+pub use feishu::Feishu;
 pub use slack::Slack;
 
 /// A workspace with the agent's app installed, as its people and the network see it. It stops when dropped, and

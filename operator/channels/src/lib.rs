@@ -7,6 +7,7 @@ mod api;
 pub mod chat;
 mod dialect;
 mod error;
+mod feishu;
 mod forge;
 mod gitea;
 mod github;
@@ -19,6 +20,7 @@ mod wire;
 
 pub use api::API_DEADLINE;
 pub use error::ChannelError;
+pub use feishu::Feishu;
 pub use forge::{Forge, Forges};
 pub use slack::Slack;
 pub use webhook::{Delivery, SignatureError, WebhookError, receive};
