@@ -32,6 +32,15 @@ podAnnotations: {}
 workers:
   # For Routers that name no image of their own.
   image: buildpack-deps:bookworm
+  # All that a speculative Worker may reach beside git, over HTTPS through the operator.
+  packageHosts:
+    - files.pythonhosted.org
+    - index.crates.io
+    - proxy.golang.org
+    - pypi.org
+    - registry.npmjs.org
+    - static.crates.io
+    - sum.golang.org
 
 crds:
   install: true

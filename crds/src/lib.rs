@@ -18,9 +18,9 @@ pub use common::{Conditions, NameRef, SecretKeyRef, Span};
 pub use executor::{Executor, ExecutorAllow, ExecutorSpec, ExecutorStatus};
 pub use router::{Budget, Model, Models, Proactivity, Protocol, Resources, Retention, Storage, Workers};
 pub use router::{Router, RouterSpec, RouterStatus};
-pub use source::{Allow, Connection, ForgeSource, Source, SourceStatus};
+pub use source::{Allow, ChatSource, Connection, ForgeSource, Receive, Source, SourceStatus};
 pub use subscription::{ThreadRef, ThreadSubscription, ThreadSubscriptionSpec, ThreadSubscriptionStatus};
-pub use worker::{Worker, WorkerSpec, WorkerStatus};
+pub use worker::{Mode, Worker, WorkerSpec, WorkerStatus};
 
 /// A Secret is read only when it has this label with the value `true`.
 pub const USE_LABEL: &str = "superagent.dev/use";

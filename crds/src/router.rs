@@ -39,9 +39,11 @@ pub struct RouterSpec {
     /// What the Router should take on and what it should leave, in plain words.
     #[schemars(length(max = 32768))]
     pub instructions: Option<String>,
-    /// What happens to messages that do not address the agent. Never drops them. Observe, the default,
-    /// records them as observed. Neither calls a model.
+    /// What happens to messages that do not address the agent. Never drops them. Observe, the default, has the
+    /// Router's model look at them in batches and record what it would have taken on. Auto starts speculative Workers.
     pub proactivity: Option<Proactivity>,
+    /// How long such messages are collected before the Router looks at them. The default is 2m.
+    pub batch_after: Option<Span>,
     /// Where events come from. Each takes webhooks at /hooks/NAMESPACE/ROUTER/SOURCE.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
@@ -101,6 +103,8 @@ pub struct Model {
     /// same baseURL and key. The rest wait in line. The default is no cap.
     #[schemars(range(min = 1))]
     pub max_concurrent_calls: Option<i32>,
+    /// Whether it is sent the images that people attach. The default is true only for AnthropicMessages.
+    pub images: Option<bool>,
 }
 
 fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
@@ -117,6 +121,7 @@ pub enum Protocol {
 pub enum Proactivity {
     Never,
     Observe,
+    Auto,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -170,6 +175,13 @@ pub struct Budget {
     /// For one Worker over its whole life. The default is 5000000.
     #[schemars(range(min = 1))]
     pub tokens_per_worker: Option<i64>,
+    /// Apart from tokensPerDay: for looking at messages that do not address the agent, and for speculative Workers
+    /// until they deliver. The default is 5000000.
+    #[schemars(range(min = 1))]
+    pub speculative_tokens_per_day: Option<i64>,
+    /// A speculative Worker that has spent this without delivering is discarded. The default is 1000000.
+    #[schemars(range(min = 1))]
+    pub tokens_per_speculation: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -198,6 +210,8 @@ pub struct RouterStatus {
     pub parked_triggers: Option<i64>,
     /// Tokens spent since midnight UTC, as the budget counts them.
     pub tokens_today: Option<i64>,
+    /// The same, of the budget for speculation.
+    pub speculative_tokens_today: Option<i64>,
     /// Expired volumes that were kept, because their unpushed work could not be saved.
     pub kept_volumes: Option<i64>,
     /// The state of each source.

@@ -13,7 +13,7 @@ use crate::{Conditions, NameRef};
     namespaced,
     category = "superagent",
     status = "ThreadSubscriptionStatus",
-    doc = "Sends the events of an issue or pull request straight to a Worker, with no Router call. Deleting it gives the thread back to the Router.",
+    doc = "Sends the events of an issue, a pull request or a chat thread straight to a Worker, with no Router call. Deleting it gives the thread back to the Router.",
     printcolumn(name = "Worker", type_ = "string", json_path = ".spec.workerRef.name"),
     printcolumn(name = "Thread", type_ = "string", json_path = ".spec.thread.key"),
     printcolumn(
@@ -37,7 +37,7 @@ use crate::{Conditions, NameRef};
 pub struct ThreadSubscriptionSpec {
     /// The Worker that gets the events.
     pub worker_ref: NameRef,
-    /// The issue or pull request. It must be in the Worker's repository, if the Worker has one.
+    /// The thread. One on a forge must be in the Worker's repository, if the Worker has one.
     pub thread: ThreadRef,
 }
 
@@ -46,7 +46,7 @@ pub struct ThreadRef {
     /// The name of a source of the Worker's Router.
     #[schemars(length(min = 1, max = 63))]
     pub source: String,
-    /// The thread within the source, as owner/name#number or its URL.
+    /// The thread within the source, as owner/name#number or its URL, or in a chat as channel/first message.
     #[schemars(length(min = 1, max = 512))]
     pub key: String,
 }

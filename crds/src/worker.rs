@@ -32,8 +32,12 @@ use crate::{Conditions, NameRef};
              && has(self.repository) == has(oldSelf.repository) \
              && (!has(self.repository) || self.repository == oldSelf.repository) \
              && has(self.executorRef) == has(oldSelf.executorRef) \
-             && (!has(self.executorRef) || self.executorRef.name == oldSelf.executorRef.name)",
-    "message": "routerRef, task, repository and executorRef cannot change; apply a new Worker",
+             && (!has(self.executorRef) || self.executorRef.name == oldSelf.executorRef.name) \
+             && has(self.mode) == has(oldSelf.mode) && (!has(self.mode) || self.mode == oldSelf.mode)",
+    "message": "routerRef, task, repository, executorRef and mode cannot change; apply a new Worker",
+}, {
+    "rule": "!has(self.executorRef) || !has(self.mode) || self.mode != 'Speculative'",
+    "message": "a speculative Worker cannot use an Executor",
 }]))]
 pub struct WorkerSpec {
     /// The Router whose models, sources and budget the Worker uses.
@@ -49,9 +53,18 @@ pub struct WorkerSpec {
     /// The Executor to work on, in place of a pod. Its owner must approve, unless it is shared with everyone.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub executor_ref: Option<NameRef>,
+    /// Normal, the default, or Speculative: it has no outward effect unless it delivers a fix with evidence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
     /// Holds the Worker before its next model call. Running commands go on, and messages wait.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suspend: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Mode {
+    Normal,
+    Speculative,
 }
 
 /// What the Worker is doing. Besides Ready it has the conditions Complete and WorkspaceReady.
@@ -63,7 +76,7 @@ pub struct WorkerStatus {
     /// The Worker's id in prompts and branch names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// For people: Queued, Running, Waiting, NeedsInput, Suspended, Succeeded, Failed or Stopped.
+    /// For people: Queued, Running, Waiting, NeedsInput, Suspended, Succeeded, Failed, Stopped or Discarded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub phase: Option<String>,
     /// The task in a few words.

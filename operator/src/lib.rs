@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use anyhow::Context;
 use superagent_agent::Agent;
-use superagent_channels::Forges;
+use superagent_channels::{Chats, Forges};
 pub use superagent_daemon::install_crypto;
 use superagent_domain::config::Configs;
-use superagent_hub::{Hub, VerifyPod};
+use superagent_hub::{Hub, Pods};
 use superagent_relay::Relay;
 use superagent_store::{Replica, Store};
 use superagent_web::Ready;
@@ -25,11 +25,9 @@ const DRAIN: Duration = Duration::from_secs(15);
 
 /// What the services need to know of the cluster around them.
 pub struct Surroundings {
-    /// Where pods reach any replica.
-    pub url: String,
-    /// Where machines outside the cluster do.
+    pub pods: Pods,
+    /// Where machines outside the cluster reach the operator.
     pub public_url: Option<String>,
-    pub verify_pod: VerifyPod,
     pub gatekeeper: Box<dyn Gatekeeper>,
 }
 
@@ -47,25 +45,23 @@ impl Services {
         store: &Store,
         replica: &Arc<Replica>,
         configs: &Configs,
-        Surroundings { url, public_url, verify_pod, gatekeeper }: Surroundings,
+        Surroundings { pods, public_url, gatekeeper }: Surroundings,
     ) -> anyhow::Result<Self> {
         let (store, replica) = (store.clone(), replica.clone());
         let http = http_client().build().context("setting up TLS; the image needs CA certificates")?;
         let direct = http_client().no_proxy().tls_certs_only([]).build()?;
-        let forges = Forges::new(http.clone());
-        let hub = Hub::new(
-            store.clone(),
-            replica.clone(),
-            direct,
-            configs.clone(),
-            forges.clone(),
-            &url,
-            verify_pod,
-        );
-        let agent = Agent::new(store.clone(), replica.clone(), configs.clone(), hub.clone(), http);
-        let relay = Relay::new(store.clone(), configs.clone(), forges);
-        let api =
-            Arc::new(Api { store: store.clone(), gatekeeper, steps: superagent_agent::steps, public_url });
+        let (forges, chats) = (Forges::new(http.clone()), Chats::new(http.clone()));
+        let hub = Hub::new(store.clone(), replica.clone(), direct, configs.clone(), forges.clone(), pods);
+        let agent =
+            Agent::new(store.clone(), replica.clone(), configs.clone(), hub.clone(), chats.clone(), http);
+        let relay = Relay::new(store.clone(), configs.clone(), forges, chats);
+        let api = Arc::new(Api {
+            store: store.clone(),
+            relay: relay.clone(),
+            gatekeeper,
+            steps: superagent_agent::steps,
+            public_url,
+        });
         Ok(Self { api, store, replica, hub, relay, agent })
     }
 

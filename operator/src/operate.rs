@@ -10,7 +10,7 @@ use superagent::{Services, Surroundings};
 use superagent_cluster::{Access, Client, Cluster, Platform, PodIdentity};
 use superagent_domain::caller::{Caller, Permission};
 use superagent_domain::config::Configs;
-use superagent_hub::VerifyPod;
+use superagent_hub::{Pods, VerifyPod};
 use superagent_store::{Replica, Store};
 use superagent_web::api::Gatekeeper;
 use tokio::net::TcpListener;
@@ -52,6 +52,9 @@ pub struct Operator {
     /// The image for Workers whose Router names none.
     #[arg(long, env = "SUPERAGENT_WORKER_IMAGE")]
     worker_image: String,
+    /// The package registries that speculative Workers may reach, as host or host:port.
+    #[arg(long, env = "SUPERAGENT_PACKAGE_HOSTS", value_delimiter = ',')]
+    package_hosts: Vec<String>,
     /// The address to serve on. The default is port 8080 on IPv6 and IPv4, or on IPv4 where there is no IPv6.
     #[arg(long, env = "SUPERAGENT_LISTEN")]
     listen: Option<SocketAddr>,
@@ -69,14 +72,18 @@ pub async fn operate(client: Client, options: Operator) -> anyhow::Result<()> {
         Box::pin(async move { identity.pod_uid(token).await.map_err(|error| error.to_string()) })
     });
     let gatekeeper = Box::new(Rbac(Access(client.clone())));
-    let surroundings =
-        Surroundings { url: options.url.clone(), public_url: options.public_url, verify_pod, gatekeeper };
+    let surroundings = Surroundings {
+        pods: Pods { url: options.url.clone(), verify: verify_pod, package_hosts: options.package_hosts },
+        public_url: options.public_url,
+        gatekeeper,
+    };
     let services = Services::new(&store, &replica, &configs, surroundings)?;
     let platform = Platform {
         url: options.url,
         daemon_image: options.daemon_image,
         daemon_pull_policy: options.daemon_pull_policy,
         worker_image: options.worker_image,
+        namespace: client.default_namespace().to_owned(),
     };
     let cluster = Cluster::new(client, store.clone(), replica, configs, platform);
 

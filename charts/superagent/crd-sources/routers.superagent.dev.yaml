@@ -44,12 +44,38 @@ spec:
           spec:
             description: What the agent listens to, which models it uses, and what its Workers may spend.
             properties:
+              batchAfter:
+                description: >-
+                  How long such messages are collected before the Router looks at them. The
+                  default is 2m.
+                maxLength: 32
+                nullable: true
+                type: string
+                x-kubernetes-validations:
+                - message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                  rule: self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')
               budget:
                 description: Token limits, checked before every model call. A cached token counts a tenth.
                 nullable: true
                 properties:
+                  speculativeTokensPerDay:
+                    description: |-
+                      Apart from tokensPerDay: for looking at messages that do not address the agent, and for speculative Workers
+                      until they deliver. The default is 5000000.
+                    format: int64
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
                   tokensPerDay:
                     description: For the Router and all its Workers in one UTC day. The default is 50000000.
+                    format: int64
+                    minimum: 1.0
+                    nullable: true
+                    type: integer
+                  tokensPerSpeculation:
+                    description: >-
+                      A speculative Worker that has spent this without delivering is discarded. The
+                      default is 1000000.
                     format: int64
                     minimum: 1.0
                     nullable: true
@@ -108,6 +134,12 @@ spec:
                           thinking.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      images:
+                        description: >-
+                          Whether it is sent the images that people attach. The default is true only for
+                          AnthropicMessages.
+                        nullable: true
+                        type: boolean
                       maxConcurrentCalls:
                         description: |-
                           How many calls may be under way at once, across all replicas and all Routers that set a cap for the
@@ -189,6 +221,12 @@ spec:
                           thinking.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      images:
+                        description: >-
+                          Whether it is sent the images that people attach. The default is true only for
+                          AnthropicMessages.
+                        nullable: true
+                        type: boolean
                       maxConcurrentCalls:
                         description: |-
                           How many calls may be under way at once, across all replicas and all Routers that set a cap for the
@@ -270,6 +308,12 @@ spec:
                           thinking.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      images:
+                        description: >-
+                          Whether it is sent the images that people attach. The default is true only for
+                          AnthropicMessages.
+                        nullable: true
+                        type: boolean
                       maxConcurrentCalls:
                         description: |-
                           How many calls may be under way at once, across all replicas and all Routers that set a cap for the
@@ -351,6 +395,12 @@ spec:
                           thinking.
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      images:
+                        description: >-
+                          Whether it is sent the images that people attach. The default is true only for
+                          AnthropicMessages.
+                        nullable: true
+                        type: boolean
                       maxConcurrentCalls:
                         description: |-
                           How many calls may be under way at once, across all replicas and all Routers that set a cap for the
@@ -397,11 +447,12 @@ spec:
                 type: object
               proactivity:
                 description: |-
-                  What happens to messages that do not address the agent. Never drops them. Observe, the default,
-                  records them as observed. Neither calls a model.
+                  What happens to messages that do not address the agent. Never drops them. Observe, the default, has the
+                  Router's model look at them in batches and record what it would have taken on. Auto starts speculative Workers.
                 enum:
                 - Never
                 - Observe
+                - Auto
                 - null
                 nullable: true
                 type: string
@@ -445,13 +496,19 @@ spec:
                 items:
                   properties:
                     allow:
-                      description: >-
-                        Who may start and steer work. The default is everyone with write access to the
-                        repository.
+                      description: |-
+                        Who may start and steer work. The default is everyone with write access to the repository, or in a
+                        chat the full members of the listed channels.
                       nullable: true
                       properties:
+                        members:
+                          description: >-
+                            In a chat, whether full members of its channels are allowed too. The default is
+                            true only when users is left out.
+                          nullable: true
+                          type: boolean
                         users:
-                          description: Logins that are allowed, whatever their access.
+                          description: Logins, or in a chat users' ids, that are allowed, whatever their access.
                           items:
                             maxLength: 128
                             minLength: 1
@@ -474,10 +531,76 @@ spec:
                       minimum: 1.0
                       nullable: true
                       type: integer
+                    feishu:
+                      description: Groups and direct messages on Feishu or Lark.
+                      nullable: true
+                      properties:
+                        channels:
+                          description: The channels in scope, by id or link. Direct messages are always in scope.
+                          items:
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                          maxItems: 100
+                          minItems: 1
+                          type: array
+                        connection:
+                          description: How to reach the chat, and as which app.
+                          properties:
+                            apiURL:
+                              description: >-
+                                The service's API or site. Gitea has no default, and Lark is at
+                                https://open.larksuite.com.
+                              maxLength: 2048
+                              nullable: true
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must start with https:// or http://
+                                rule: self.startsWith('https://') || self.startsWith('http://')
+                            secretRef:
+                              description: |-
+                                A Secret labelled superagent.dev/use: "true", with the keys token and webhookSecret for a forge. Slack takes
+                                botToken, and appToken or signingSecret. Feishu takes appID and appSecret, and for webhooks encryptKey and
+                                verificationToken.
+                              properties:
+                                name:
+                                  description: The name of an object in the same namespace.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                          required:
+                          - secretRef
+                          type: object
+                        receive:
+                          description: "How events arrive: by a Socket that the operator opens, which is the default and needs no Ingress, or by Webhook."
+                          enum:
+                          - Socket
+                          - Webhook
+                          - null
+                          nullable: true
+                          type: string
+                        repositories:
+                          description: >-
+                            The repositories that the people allowed here may have work done on. The
+                            default is all of the Router's.
+                          items:
+                            maxLength: 512
+                            minLength: 3
+                            type: string
+                          maxItems: 500
+                          nullable: true
+                          type: array
+                      required:
+                      - channels
+                      - connection
+                      type: object
                     filter:
                       description: |-
                         A CEL expression that an event must satisfy, such as !("wontfix" in event.labels). It sees event.kind,
-                        subject, repository, number, author, authorIsBot, addressed, title, text, labels and branch.
+                        subject, repository, channel, number, author, authorIsBot, addressed, title, text, labels and branch.
                       maxLength: 4096
                       nullable: true
                       type: string
@@ -489,7 +612,9 @@ spec:
                           description: How to reach the forge, and as which account.
                           properties:
                             apiURL:
-                              description: The forge's API or site. The default for GitHub is https://api.github.com.
+                              description: >-
+                                The service's API or site. Gitea has no default, and Lark is at
+                                https://open.larksuite.com.
                               maxLength: 2048
                               nullable: true
                               type: string
@@ -497,7 +622,10 @@ spec:
                               - message: must start with https:// or http://
                                 rule: self.startsWith('https://') || self.startsWith('http://')
                             secretRef:
-                              description: "A Secret labelled superagent.dev/use: \"true\", with the keys token and webhookSecret."
+                              description: |-
+                                A Secret labelled superagent.dev/use: "true", with the keys token and webhookSecret for a forge. Slack takes
+                                botToken, and appToken or signingSecret. Feishu takes appID and appSecret, and for webhooks encryptKey and
+                                verificationToken.
                               properties:
                                 name:
                                   description: The name of an object in the same namespace.
@@ -533,7 +661,9 @@ spec:
                           description: How to reach the forge, and as which account.
                           properties:
                             apiURL:
-                              description: The forge's API or site. The default for GitHub is https://api.github.com.
+                              description: >-
+                                The service's API or site. Gitea has no default, and Lark is at
+                                https://open.larksuite.com.
                               maxLength: 2048
                               nullable: true
                               type: string
@@ -541,7 +671,10 @@ spec:
                               - message: must start with https:// or http://
                                 rule: self.startsWith('https://') || self.startsWith('http://')
                             secretRef:
-                              description: "A Secret labelled superagent.dev/use: \"true\", with the keys token and webhookSecret."
+                              description: |-
+                                A Secret labelled superagent.dev/use: "true", with the keys token and webhookSecret for a forge. Slack takes
+                                botToken, and appToken or signingSecret. Feishu takes appID and appSecret, and for webhooks encryptKey and
+                                verificationToken.
                               properties:
                                 name:
                                   description: The name of an object in the same namespace.
@@ -577,12 +710,82 @@ spec:
                       minLength: 1
                       pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
                       type: string
+                    slack:
+                      description: Channels and direct messages on Slack.
+                      nullable: true
+                      properties:
+                        channels:
+                          description: The channels in scope, by id or link. Direct messages are always in scope.
+                          items:
+                            maxLength: 512
+                            minLength: 1
+                            type: string
+                          maxItems: 100
+                          minItems: 1
+                          type: array
+                        connection:
+                          description: How to reach the chat, and as which app.
+                          properties:
+                            apiURL:
+                              description: >-
+                                The service's API or site. Gitea has no default, and Lark is at
+                                https://open.larksuite.com.
+                              maxLength: 2048
+                              nullable: true
+                              type: string
+                              x-kubernetes-validations:
+                              - message: must start with https:// or http://
+                                rule: self.startsWith('https://') || self.startsWith('http://')
+                            secretRef:
+                              description: |-
+                                A Secret labelled superagent.dev/use: "true", with the keys token and webhookSecret for a forge. Slack takes
+                                botToken, and appToken or signingSecret. Feishu takes appID and appSecret, and for webhooks encryptKey and
+                                verificationToken.
+                              properties:
+                                name:
+                                  description: The name of an object in the same namespace.
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                          required:
+                          - secretRef
+                          type: object
+                        receive:
+                          description: "How events arrive: by a Socket that the operator opens, which is the default and needs no Ingress, or by Webhook."
+                          enum:
+                          - Socket
+                          - Webhook
+                          - null
+                          nullable: true
+                          type: string
+                        repositories:
+                          description: >-
+                            The repositories that the people allowed here may have work done on. The
+                            default is all of the Router's.
+                          items:
+                            maxLength: 512
+                            minLength: 3
+                            type: string
+                          maxItems: 500
+                          nullable: true
+                          type: array
+                      required:
+                      - channels
+                      - connection
+                      type: object
                   required:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - message: set exactly one of github and gitea
-                    rule: has(self.github) != has(self.gitea)
+                  - message: set exactly one of github, gitea, slack and feishu
+                    rule: "[has(self.github), has(self.gitea), has(self.slack), has(self.feishu)].exists_one(given, given)"
+                  - message: the name terminal is taken by superagent chat
+                    rule: self.name != 'terminal'
+                  - message: allow.writers is for forges, and allow.members for chats
+                    rule: "!has(self.allow) || (has(self.slack) || has(self.feishu) ? !has(self.allow.writers) : !has(self.allow.members))"
                   - message: gitea.connection.apiURL is required
                     rule: "!has(self.gitea) || has(self.gitea.connection.apiURL)"
                 maxItems: 32
@@ -849,16 +1052,34 @@ spec:
                       description: The account to mention or assign.
                       nullable: true
                       type: string
+                    lastFrame:
+                      description: When anything last came from it, to the minute.
+                      format: date-time
+                      nullable: true
+                      type: string
+                    lastParseError:
+                      description: The latest thing from it that could not be read, for ten minutes.
+                      nullable: true
+                      type: string
                     name:
                       description: The source's name.
                       type: string
                     outOfScope:
-                      description: Deliveries from repositories that the source does not list.
+                      description: Deliveries from repositories or channels that the source does not list.
                       format: int64
                       type: integer
+                    problem:
+                      description: What is wrong with it, if anything.
+                      nullable: true
+                      type: string
                     refused:
                       description: Deliveries refused for their rate or size.
                       format: int64
+                      type: integer
+                    sockets:
+                      description: How many replicas have a live socket to it, if it uses sockets.
+                      format: int64
+                      nullable: true
                       type: integer
                     webhookPath:
                       description: The path that its webhook must post to.
@@ -870,6 +1091,11 @@ spec:
                   - webhookPath
                   type: object
                 type: array
+              speculativeTokensToday:
+                description: The same, of the budget for speculation.
+                format: int64
+                nullable: true
+                type: integer
               tokensToday:
                 description: Tokens spent since midnight UTC, as the budget counts them.
                 format: int64

@@ -36,19 +36,21 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          Sends the events of an issue or pull request straight to a Worker, with no
-          Router call. Deleting it gives the thread back to the Router.
+          Sends the events of an issue, a pull request or a chat thread straight to a
+          Worker, with no Router call. Deleting it gives the thread back to the Router.
         properties:
           spec:
             description: The thread, and the Worker that gets its events. Neither may change.
             properties:
               thread:
                 description: >-
-                  The issue or pull request. It must be in the Worker's repository, if the Worker
+                  The thread. One on a forge must be in the Worker's repository, if the Worker
                   has one.
                 properties:
                   key:
-                    description: The thread within the source, as owner/name#number or its URL.
+                    description: >-
+                      The thread within the source, as owner/name#number or its URL, or in a chat as
+                      channel/first message.
                     maxLength: 512
                     minLength: 1
                     type: string

@@ -74,6 +74,14 @@ spec:
                 required:
                 - name
                 type: object
+              mode:
+                description: "Normal, the default, or Speculative: it has no outward effect unless it delivers a fix with evidence."
+                enum:
+                - Normal
+                - Speculative
+                - null
+                nullable: true
+                type: string
               repository:
                 description: |-
                   The repository to work on, which one of the Router's sources must list. The default is the Router's
@@ -109,13 +117,18 @@ spec:
             - task
             type: object
             x-kubernetes-validations:
-            - message: routerRef, task, repository and executorRef cannot change; apply a new Worker
+            - message: >-
+                routerRef, task, repository, executorRef and mode cannot change; apply a new
+                Worker
               rule: >-
                 self.routerRef.name == oldSelf.routerRef.name && self.task == oldSelf.task &&
                 has(self.repository) == has(oldSelf.repository) && (!has(self.repository) ||
                 self.repository == oldSelf.repository) && has(self.executorRef) ==
                 has(oldSelf.executorRef) && (!has(self.executorRef) || self.executorRef.name ==
-                oldSelf.executorRef.name)
+                oldSelf.executorRef.name) && has(self.mode) == has(oldSelf.mode) && (!has(self.mode) || self.mode ==
+                oldSelf.mode)
+            - message: a speculative Worker cannot use an Executor
+              rule: "!has(self.executorRef) || !has(self.mode) || self.mode != 'Speculative'"
           status:
             default:
               observedGeneration: -1
@@ -187,7 +200,7 @@ spec:
                 nullable: true
                 type: integer
               phase:
-                description: "For people: Queued, Running, Waiting, NeedsInput, Suspended, Succeeded, Failed or Stopped."
+                description: "For people: Queued, Running, Waiting, NeedsInput, Suspended, Succeeded, Failed, Stopped or Discarded."
                 nullable: true
                 type: string
               pod:

@@ -20,7 +20,7 @@ use tempfile::TempDir;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use crate::machine::Machine;
-pub use crate::operator::{Operator, new_database};
+pub use crate::operator::{Operator, new_database, registry};
 pub use superagent_test_forges::until;
 
 pub const REPOSITORY: &str = "acme/shop";
@@ -39,6 +39,8 @@ pub struct Bed {
     pub router: RouterId,
     pub operator: Operator,
     pub token: String,
+    /// More keys for the Router's Secret.
+    pub more_keys: Vec<(&'static str, String)>,
     daemons: Mutex<HashMap<String, AbortOnDropHandle<()>>>,
     folder: TempDir,
 }
@@ -64,6 +66,7 @@ impl Bed {
         let operator = Operator::start(&database_url, &configs, LOOPBACK).await;
         let bed = Self {
             token: github.create_user("agent"),
+            more_keys: Vec::new(),
             github,
             model: Puppet::start(LOOPBACK, Some(MODEL_KEY)).await,
             sql: PgPool::connect_lazy(&database_url).unwrap(),
@@ -101,7 +104,12 @@ impl Bed {
         ];
         let secret = Arc::new(k8s_openapi::api::core::v1::Secret {
             metadata: serde_json::from_value(json!({"labels": {"superagent.dev/use": "true"}})).unwrap(),
-            data: Some(data.map(|(key, value)| (key.into(), k8s_openapi::ByteString(value.into()))).into()),
+            data: Some(
+                data.into_iter()
+                    .chain(self.more_keys.iter().map(|(key, value)| (*key, value.as_str())))
+                    .map(|(key, value)| (key.into(), k8s_openapi::ByteString(value.into())))
+                    .collect(),
+            ),
             ..Default::default()
         });
         let secrets = |name: &str| (name == "keys").then(|| secret.clone());
@@ -169,6 +177,7 @@ impl Bed {
         let mut tx = store.begin().await.unwrap();
         let new = NewWorker {
             router: &self.router,
+            desk: &superagent_domain::Desk::team(),
             title: name,
             task: name,
             grant: None,
@@ -205,6 +214,16 @@ impl Bed {
         let daemon = superagent_daemon::run(self.assign_pod(worker).await);
         let daemon = tokio::spawn(async { panic!("the daemon failed: {:?}", daemon.await) });
         self.daemons.lock().unwrap().insert(worker.id.to_string(), AbortOnDropHandle::new(daemon));
+    }
+
+    pub async fn live_workers(&self) -> Vec<Worker> {
+        self.store()
+            .begin()
+            .await
+            .unwrap()
+            .live_workers(&self.router, &superagent_domain::Desk::team(), 100)
+            .await
+            .unwrap()
     }
 
     pub fn workspace(&self, worker: &Worker) -> PathBuf {

@@ -50,8 +50,11 @@ impl Operator {
             let url = format!("http://{address}");
             let surroundings = Surroundings {
                 public_url: Some(url.clone()),
-                url,
-                verify_pod,
+                pods: superagent_hub::Pods {
+                    url,
+                    verify: verify_pod,
+                    package_hosts: vec![registry().local_addr().unwrap().to_string()],
+                },
                 gatekeeper: Box::new(NoCluster),
             };
             let services = Services::new(&store, &replica, &configs, surroundings).unwrap();
@@ -90,4 +93,10 @@ impl Gatekeeper for NoCluster {
     fn allows(&self, _: Caller, _: Permission) -> BoxFuture<'_, Result<bool, String>> {
         Box::pin(async { Ok(true) })
     }
+}
+
+/// The one package registry that speculative Workers may reach.
+pub fn registry() -> &'static std::net::TcpListener {
+    static REGISTRY: std::sync::OnceLock<std::net::TcpListener> = std::sync::OnceLock::new();
+    REGISTRY.get_or_init(|| std::net::TcpListener::bind(crate::LOOPBACK).unwrap())
 }

@@ -161,6 +161,14 @@ impl Anthropic {
         if block["type"] == "tool_result" {
             return self.calls.close(string(block, "tool_use_id")?, filled(string(block, "content")?)?);
         }
+        if block["type"] == "image" {
+            self.calls.all_answered()?;
+            require!(block["source"]["type"] == "base64", "an image's source must be base64");
+            return crate::rules::image(
+                string(&block["source"], "media_type")?,
+                string(&block["source"], "data")?,
+            );
+        }
         require!(block["type"] == "text", "a user message cannot hold a block of type {}", block["type"]);
         self.calls.all_answered()?;
         Ok(Said::User(filled(string(block, "text")?)?))

@@ -124,7 +124,16 @@ fn read_message(message: &Value, at: usize, calls: &mut Calls, request: &mut Req
         "user" => {
             let after_result = matches!(request.messages.last(), Some(Said::ToolResult { .. }));
             require!(!(after_result && is_mistral(&request.model)), "role user cannot follow role tool");
-            Said::User(content()?)
+            match message["content"][0]["image_url"]["url"].as_str() {
+                Some(url) => {
+                    let (media_type, data) = url
+                        .strip_prefix("data:")
+                        .and_then(|rest| rest.split_once(";base64,"))
+                        .ok_or("an image must be a data URL")?;
+                    crate::rules::image(media_type, data)?
+                }
+                None => Said::User(content()?),
+            }
         }
         "assistant" => read_assistant(message, &request.model, calls)?,
         "tool" => calls.close(string(message, "tool_call_id")?, content()?)?,

@@ -116,3 +116,19 @@ pub(crate) fn seal(value: impl Hash) -> String {
     value.hash(&mut hasher);
     format!("{:08x}", hasher.finish() as u32)
 }
+
+/// Scripts see an image as a line of text.
+pub(crate) fn image(media_type: &str, base64: &str) -> Verdict<Said> {
+    let starts = [
+        ("image/png", "iVBORw0KGg"),
+        ("image/jpeg", "/9j/"),
+        ("image/gif", "R0lGOD"),
+        ("image/webp", "UklGR"),
+    ];
+    let is_sound = starts.iter().any(|(kind, start)| *kind == media_type && base64.starts_with(start));
+    require!(
+        is_sound && base64.len() <= 5 * 1024 * 1024,
+        "the image is not a valid {media_type} of 5 MB at most"
+    );
+    Ok(Said::User(format!("[{media_type}]")))
+}

@@ -1,6 +1,7 @@
 //! Drives an installed Superagent as its users do: through kubectl, helm and a forge. It runs on the
 //! network of `e2e/cluster`.
 
+pub mod people;
 pub mod system;
 mod team;
 

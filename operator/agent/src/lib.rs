@@ -3,6 +3,7 @@
 //! `scheduler` gives each due session a task. `session` drives it: take mail, call the model, run its
 //! calls, and log every step. `router` and `worker` supply the prompts and tools.
 
+mod attachments;
 mod outages;
 mod recall;
 mod render;
@@ -15,6 +16,7 @@ mod worker;
 
 use std::sync::Arc;
 
+use superagent_channels::Chats;
 use superagent_domain::config::Configs;
 use superagent_hub::Hub;
 use superagent_store::{Replica, Store};
@@ -27,6 +29,7 @@ pub struct Agent {
     store: Store,
     configs: Configs,
     hub: Arc<Hub>,
+    chats: Chats,
     http: reqwest::Client,
     replica: Arc<Replica>,
     outages: Outages,
@@ -39,12 +42,14 @@ impl Agent {
         replica: Arc<Replica>,
         configs: Configs,
         hub: Arc<Hub>,
+        chats: Chats,
         http: reqwest::Client,
     ) -> Arc<Self> {
         Arc::new(Self {
             store,
             configs,
             hub,
+            chats,
             http,
             replica,
             outages: Outages::default(),

@@ -3,10 +3,11 @@
 use serde::Deserialize;
 use serde_json::json;
 use superagent_domain::text::{head, storable};
-use superagent_domain::{JobId, ThreadId, TriggerId, WorkerId};
+use superagent_domain::{Desk, JobId, ThreadId, TriggerId, WorkerId};
 use superagent_model::{Call, Tool};
 use superagent_store::{Earlier, Result, Thread, Trigger, Worker};
 
+use crate::attachments;
 use crate::render::{self, Budget};
 use crate::session::Session;
 use crate::tool::{Answer, ToolResult, arguments, refused, tool};
@@ -29,7 +30,7 @@ pub(crate) fn definition() -> Tool {
     tool("recall", "Show in full what an id (trg_, thr_, wrk_ or job_) stands for.", properties, &["id"])
 }
 
-/// A Worker recalls only what is its own. The Router, which passes no `reader`, recalls all that is under it.
+/// A Worker recalls only what is its own. The Router, which passes no `reader`, recalls what is its desk's.
 pub(crate) async fn call(session: &Session<'_>, reader: Option<&Worker>, call: &Call) -> ToolResult {
     let Arguments { id, offset } = arguments(call)?;
     let Some(text) = find(session, reader, &id).await? else {
@@ -70,8 +71,16 @@ async fn shown(
 async fn find(session: &Session<'_>, reader: Option<&Worker>, id: &str) -> Result<Option<String>> {
     let (store, router) = (session.store, &session.lease.router);
     let may_read = |owner: Option<&WorkerId>| reader.is_none_or(|reader| owner == Some(&reader.id));
+    let is_ours = |desk: &Desk| {
+        session
+            .lease
+            .desk
+            .as_ref()
+            .is_none_or(|own| own == desk || (own.is_proactive() && *desk == Desk::team()))
+    };
     if let Ok(id) = id.parse::<TriggerId>() {
-        let found = Vec::from_iter(store.trigger(router, &id).await?);
+        let found =
+            Vec::from_iter(store.trigger(router, &id).await?.filter(|trigger| is_ours(&trigger.desk)));
         let Some(trigger) = shown(session, reader, None, found).await?.pop() else { return Ok(None) };
         let thread = match &trigger.thread {
             Some(thread) => store.thread(router, thread).await?,
@@ -79,21 +88,29 @@ async fn find(session: &Session<'_>, reader: Option<&Worker>, id: &str) -> Resul
         };
         let in_thread = trigger.is_context && may_read(thread.and_then(|thread| thread.subscriber).as_ref());
         let handed = trigger.worker.is_some() && may_read(trigger.worker.as_ref());
-        let fate = format!("{}: {}", trigger.disposition, trigger.reason);
-        Ok((in_thread || handed).then(|| format!("{}\n{fate}", render::trigger(&trigger, usize::MAX))))
+        if !in_thread && !handed {
+            return Ok(None);
+        }
+        let files = attachments::fetch(session, &trigger, usize::MAX).await.text;
+        Ok(Some(format!(
+            "{}{files}\n{}: {}",
+            render::trigger(&trigger, usize::MAX),
+            trigger.disposition,
+            trigger.reason
+        )))
     } else if let Ok(id) = id.parse::<ThreadId>() {
-        let Some(mut thread) = store
-            .thread(router, &id)
-            .await?
-            .filter(|thread| may_read(thread.subscriber.as_ref().filter(|_| thread.cleared)))
-        else {
+        let Some(mut thread) = store.thread(router, &id).await?.filter(|thread| {
+            is_ours(&thread.desk) && may_read(thread.subscriber.as_ref().filter(|_| thread.cleared))
+        }) else {
             return Ok(None);
         };
         let earlier = store.context(&id, Earlier::All, WHOLE_THREAD.earlier_messages).await?;
         let earlier = shown(session, reader, Some(&mut thread), earlier).await?;
         Ok(Some(render::thread(&thread, &earlier, &[], WHOLE_THREAD)))
     } else if let Ok(id) = id.parse::<WorkerId>() {
-        let Some(worker) = store.worker(router, &id).await?.filter(|_| may_read(Some(&id))) else {
+        let Some(worker) =
+            store.worker(router, &id).await?.filter(|worker| is_ours(&worker.desk) && may_read(Some(&id)))
+        else {
             return Ok(None);
         };
         let threads: Vec<String> =

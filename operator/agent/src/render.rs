@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
+use superagent_domain::routing::Disposition;
 use superagent_domain::text::{head, line, storable, tail};
-use superagent_domain::{EventKind, JobId};
+use superagent_domain::{EventKind, JobId, TriggerId};
 use superagent_store::{Executor, JobResult, Thread, Trigger, Worker};
 
 const OUTPUT_HEAD_BYTES: usize = 2 * 1024;
@@ -50,6 +51,8 @@ fn word(text: &str) -> String {
 pub(crate) fn trigger(trigger: &Trigger, bytes: usize) -> String {
     let event = &trigger.event;
     let did = match event.kind {
+        EventKind::Commented if event.chat().is_some_and(|chat| chat.pressed) => "pressed-a-button",
+        EventKind::Opened | EventKind::Commented if event.chat().is_some() => "chat",
         EventKind::Opened => "opened",
         EventKind::Assigned => "assigned-it",
         EventKind::ReviewRequested => "requested-a-review",
@@ -71,7 +74,15 @@ pub(crate) fn trigger(trigger: &Trigger, bytes: usize) -> String {
         let _ = write!(out, " thread={thread}");
     }
     if !event.kind.is_ci() {
-        let _ = write!(out, " from={}", word(&event.author.login));
+        let _ = write!(out, " from={}", word(event.author_name()));
+    }
+    if let Some(chat) = event.chat().filter(|chat| !chat.attachments.is_empty()) {
+        let names: Vec<String> =
+            chat.attachments.iter().map(|attachment| word(&line(&attachment.name, 60))).collect();
+        let _ = write!(out, " files={}", names.join(","));
+    }
+    if let (Disposition::Undecided, Some(worker)) = (trigger.disposition, &trigger.worker) {
+        let _ = write!(out, " handed-back-by={worker}");
     }
     if let Some(tip) = event.head.as_ref().filter(|_| !event.kind.is_message()) {
         let _ = write!(out, " commit={}", word(head(&tip.sha, 12)));
@@ -86,6 +97,22 @@ pub(crate) fn trigger(trigger: &Trigger, bytes: usize) -> String {
         _ => write!(out, ">\n{}\n</{tag}>", with_quotations_marked(&text)),
     };
     out
+}
+
+pub(crate) fn attachment(name: &str, of: &TriggerId, shown: &str) -> String {
+    format!("\n<file name={} of={of}>\n{shown}\n</file>", word(name))
+}
+
+/// A log has its verdict at the end. It may hold anyone's words.
+pub(crate) fn attached_text(text: &str, bytes: usize, of: &TriggerId) -> String {
+    if text.len() <= bytes {
+        return untrusted(text.trim_end());
+    }
+    let (start, end) = (head(text, bytes / 4), tail(text, bytes - bytes / 4));
+    untrusted(&format!(
+        "{start}\n[{} bytes not shown: recall {of}]\n{end}",
+        text.len() - start.len() - end.len()
+    ))
 }
 
 pub(crate) fn message(from: &str, text: &str) -> String {
@@ -105,22 +132,28 @@ pub(crate) fn executor(executor: &Executor) -> String {
 
 /// A thread's opening and its `earlier` messages. The opening's body is left out if `shown` has it.
 pub(crate) fn thread(thread: &Thread, earlier: &[Trigger], shown: &[Trigger], budget: Budget) -> String {
-    let kind = if thread.is_pull_request { "pull-request" } else { "issue" };
-    let mut out = format!("<thread id={} {kind}={}", thread.id, thread.key);
+    let place = match (&thread.key, thread.is_pull_request) {
+        (key, _) if key.is_chat() => {
+            (if thread.desk.is_direct() { "chat=direct" } else { "chat=channel" }).to_owned()
+        }
+        (key, true) => format!("pull-request={key}"),
+        (key, false) => format!("issue={key}"),
+    };
+    let mut out = format!("<thread id={} {place}", thread.id);
     if let Some(worker) = &thread.subscriber {
         let _ = write!(out, " worker={worker}");
     }
     out.push('>');
-    if let Some(opening) = &thread.opening {
-        let is_shown = |trigger: &Trigger| {
-            trigger.thread.as_ref() == Some(&thread.id) && trigger.event.kind == EventKind::Opened
-        };
-        let body = if shown.iter().any(is_shown) { "" } else { &opening.body };
-        let text = format!(
-            "Title: {}\n{}",
-            line(&opening.title, 300),
-            excerpt(body, budget.trigger_bytes, thread.id.as_str())
-        );
+    let is_opening = |trigger: &Trigger| {
+        trigger.thread.as_ref() == Some(&thread.id) && trigger.event.kind == EventKind::Opened
+    };
+    // A chat's thread has no title, so its first message is best shown as a message, with its author and files.
+    let is_shown = shown.iter().any(is_opening) || (thread.key.is_chat() && earlier.iter().any(is_opening));
+    if let Some(opening) = thread.opening.as_ref().filter(|_| !(is_shown && thread.key.is_chat())) {
+        let body =
+            excerpt(if is_shown { "" } else { &opening.body }, budget.trigger_bytes, thread.id.as_str());
+        let text =
+            if thread.key.is_chat() { body } else { format!("Title: {}\n{body}", line(&opening.title, 300)) };
         let text = if thread.opening_trusted {
             with_quotations_marked(text.trim_end())
         } else {
@@ -128,8 +161,12 @@ pub(crate) fn thread(thread: &Thread, earlier: &[Trigger], shown: &[Trigger], bu
         };
         let _ = write!(out, "\nOpened by {}.\n{text}", word(&opening.author.login));
     }
-    for message in earlier.iter().filter(|message| message.event.kind != EventKind::Opened) {
-        let _ = write!(out, "\nEarlier: {}", trigger(message, budget.earlier_bytes));
+    for message in earlier.iter().filter(|message| thread.key.is_chat() || !is_opening(message)) {
+        let _ = write!(
+            out,
+            "\nEarlier: {}",
+            trigger(message, if is_opening(message) { budget.trigger_bytes } else { budget.earlier_bytes })
+        );
     }
     out + "\n</thread>"
 }

@@ -2,7 +2,7 @@
 
 use superagent_domain::config::{Model, RouterConfig};
 use superagent_domain::{Problem, ThreadId};
-use superagent_model::{Call, Tool};
+use superagent_model::{Call, Message, Tool};
 use superagent_store::{Letter, Result, Thread};
 
 use crate::session::{Session, TurnState};
@@ -33,14 +33,15 @@ pub(crate) enum Flow {
 pub(crate) struct Rendered {
     pub text: String,
     pub needs_answer: bool,
-    /// The thread in which a person now awaits a Worker's answer.
-    pub asked_in: Option<ThreadId>,
+    /// The thread in which a person now awaits a Worker's answer, and their login.
+    pub asked_in: Option<(ThreadId, String)>,
+    pub images: Vec<Message>,
 }
 
 pub(crate) trait Role: Send + Sync {
     fn model(config: &RouterConfig) -> &Result<Model, Problem>;
-    fn tools() -> &'static [Tool];
-    fn system(config: &RouterConfig) -> String;
+    fn tools(&self) -> &'static [Tool];
+    fn system(&self, config: &RouterConfig) -> String;
 
     /// Calls of a turn run in the order of this rank, and then in the model's.
     fn rank(call: &Call) -> u8;

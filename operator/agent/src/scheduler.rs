@@ -132,8 +132,8 @@ impl Agent {
     async fn drive(&self, session: &SessionId, bell: &Bell) -> Result<bool> {
         let Some(lease) = self.store.claim(&self.replica.id, session).await? else { return Ok(false) };
         let session = Session::resume(self, lease, bell).await?;
-        if session.lease.is_router {
-            return session.drive(RouterRole::default()).await.map(|()| true);
+        if let Some(desk) = session.lease.desk.clone() {
+            return session.drive(RouterRole::new(desk)).await.map(|()| true);
         }
         // A deleted Worker's session was fenced in the same transaction.
         let worker = self.store.worker_of(&session.lease.session).await?.ok_or(Error::Fenced)?;

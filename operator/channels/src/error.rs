@@ -33,6 +33,15 @@ impl ChannelError {
         reason.because(self.to_string())
     }
 
+    pub fn chat_problem(&self) -> Problem {
+        let reason = match self {
+            Self::TokenRejected(_) => Reason::ChatTokenRejected,
+            Self::Refused(_) => Reason::ChatRequestRejected,
+            Self::Unavailable { .. } => Reason::ChatUnavailable,
+        };
+        reason.because(self.to_string())
+    }
+
     pub(crate) fn unavailable(message: String) -> Self {
         Self::Unavailable { message, retry_after: None }
     }

@@ -7,16 +7,13 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use superagent_domain::config::Connection;
 use superagent_domain::{Event, Outbound, OutboxId, Repository, Sent};
-use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout};
 
 use crate::api::{API_DEADLINE, Api, is_plain_segment};
+use crate::memo::{ACCESS_LIFETIME, Memo};
 use crate::{ChannelError, posts};
 
 const UNUSED_FORGE_LIFETIME: Duration = Duration::from_secs(3600);
-/// How long someone keeps their say after losing access.
-const ACCESS_LIFETIME: Duration = Duration::from_secs(60);
-const MOST_ACCESS_ENTRIES: usize = 4096;
 
 #[derive(Clone)]
 pub struct Forges {
@@ -49,17 +46,15 @@ impl Forges {
         }
         // Each rotated token leaves an entry behind.
         forges.retain(|_, entry| entry.since.elapsed() < UNUSED_FORGE_LIFETIME);
-        let forge = Forge { api: Api::new(self.http.clone(), connection), writers: Mutex::default() };
+        let forge =
+            Forge { api: Api::new(self.http.clone(), connection), writers: Memo::new(ACCESS_LIFETIME) };
         forges.entry(connection.clone()).or_insert(Entry::new(forge)).value.clone()
     }
 }
 
-/// A cell, so that a burst of events from one person asks once.
-type Access = OnceCell<bool>;
-
 pub struct Forge {
     api: Api,
-    writers: Mutex<HashMap<(Repository, String), Entry<Access>>>,
+    writers: Memo<(Repository, String), bool>,
 }
 
 impl Forge {
@@ -73,21 +68,8 @@ impl Forge {
         if !is_plain_segment(login) {
             return Ok(false);
         }
-        let access = self.access(repository, login);
+        let access = self.writers.cell((repository.clone(), login.to_ascii_lowercase()));
         access.get_or_try_init(|| self.api.dialect.can_write(&self.api, repository, login)).await.copied()
-    }
-
-    fn access(&self, repository: &Repository, login: &str) -> Arc<Access> {
-        let key = (repository.clone(), login.to_ascii_lowercase());
-        let is_fresh = |entry: &Entry<Access>| entry.since.elapsed() < ACCESS_LIFETIME;
-        let mut writers = self.writers.lock();
-        if let Some(entry) = writers.get(&key).filter(|entry| is_fresh(entry)) {
-            return entry.value.clone();
-        }
-        if writers.len() >= MOST_ACCESS_ENTRIES {
-            writers.clear();
-        }
-        writers.entry(key).insert_entry(Entry::new(Access::new())).get().value.clone()
     }
 
     /// Adds to the event's text what its webhook left out: the inline comments of a review on Gitea.
@@ -148,20 +130,5 @@ mod tests {
         forges.get(&connection("new"));
         assert!(Arc::ptr_eq(&used, &forges.get(&connection("used"))));
         assert!(rotated.upgrade().is_none());
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn what_is_known_of_access_expires_and_is_bounded() {
-        let forge = Forges::new(superagent_test_forges::http_client()).get(&connection("token"));
-        let repository = "acme/shop".parse().unwrap();
-        forge.access(&repository, "maintainer").set(true).unwrap();
-        assert_eq!(forge.access(&repository, "Maintainer").get(), Some(&true));
-        tokio::time::advance(ACCESS_LIFETIME).await;
-        assert_eq!(forge.access(&repository, "maintainer").get(), None);
-
-        for n in 0..MOST_ACCESS_ENTRIES * 2 {
-            forge.access(&repository, &format!("stranger-{n}"));
-        }
-        assert!(forge.writers.lock().len() <= MOST_ACCESS_ENTRIES);
     }
 }

@@ -1,10 +1,12 @@
-//! Forges: verify and parse what they deliver, and speak to their APIs.
+//! Forges and chats: verify and parse what they deliver, and speak to their APIs.
 //!
 //! [`receive`] is pure. [`Forges`] hands out one [`Forge`] for each connection. GitHub and Gitea share
-//! most of their payloads and routes; what differs is behind `Dialect`.
+//! most of their payloads and routes; what differs is behind `Dialect`. [`Chats`] does the same
+//! for chats, each of which is a [`chat::Chat`].
 
 mod api;
 pub mod chat;
+mod chats;
 mod dialect;
 mod error;
 mod feishu;
@@ -12,6 +14,7 @@ mod forge;
 mod gitea;
 mod github;
 mod markdown;
+mod memo;
 mod posts;
 mod slack;
 mod socket;
@@ -19,6 +22,7 @@ mod webhook;
 mod wire;
 
 pub use api::API_DEADLINE;
+pub use chats::{ChatHandle, Chats};
 pub use error::ChannelError;
 pub use feishu::Feishu;
 pub use forge::{Forge, Forges};

@@ -15,6 +15,9 @@ const RECENT_PAGES: usize = 10;
 
 pub(crate) async fn send(api: &Api, id: &OutboxId, outbound: &Outbound) -> Result<Sent, ChannelError> {
     match outbound {
+        Outbound::Chat(_) | Outbound::Reaction { .. } => {
+            Err(ChannelError::Refused("its source is no longer a chat".into()))
+        }
         Outbound::Comment { repository, number, body } => {
             let json = json!({ "body": markdown::marked(body, id) });
             let answer = api.call(Method::POST, comments_url(api, repository, *number), Some(json)).await;
@@ -65,6 +68,7 @@ pub(crate) async fn find(
         user.as_ref().is_some_and(|user| user.is(account)) && body.contains(&marker)
     };
     match outbound {
+        Outbound::Chat(_) | Outbound::Reaction { .. } => Ok(None),
         Outbound::Comment { repository, number, .. } => {
             let pages = api.pages(comments_url(api, repository, *number));
             let copies = pages.matching(|comment: &Comment| is_ours(&comment.user, &comment.body)).await;

@@ -1,6 +1,7 @@
 //! Reaches the operator through the API server's proxy, so it needs no Ingress and the kubeconfig is all it takes.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
@@ -15,6 +16,8 @@ use serde::de::DeserializeOwned;
 use superagent_domain::caller::LOGIN_SIGNER;
 use superagent_domain::text::line;
 use superagent_web::api::types::{Failure, KEY_HEADER, ROOT, login_name};
+
+const RETRIES: u32 = 60;
 
 #[derive(Args)]
 #[command(next_help_heading = "As in kubectl")]
@@ -44,7 +47,7 @@ pub struct Target {
 
 /// The operator may answer if it is asked again.
 #[derive(Debug)]
-pub(crate) struct Unavailable;
+struct Unavailable;
 
 impl std::fmt::Display for Unavailable {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -59,6 +62,7 @@ pub(crate) struct Connection {
     /// Of the namespace's part of the API.
     path: String,
     key: Option<String>,
+    has_answered: bool,
 }
 
 /// A name that goes into a path must stay one segment of it.
@@ -91,7 +95,29 @@ impl Connection {
         let (system, service, team) = (segment(system)?, segment(service)?, segment(&namespace)?);
         let path = format!("/api/v1/namespaces/{system}/services/{service}:http/proxy{ROOT}/{team}");
         let client = Client::try_from(config).context("cannot use the kubeconfig")?;
-        Ok(Self { client, namespace, service: target.service, path, key: None })
+        Ok(Self { client, namespace, service: target.service, path, key: None, has_answered: false })
+    }
+
+    /// For a call that may be repeated: it sits out a restart of the operator.
+    pub async fn patiently<T: DeserializeOwned>(
+        &mut self,
+        path: &str,
+        body: Option<serde_json::Value>,
+    ) -> Result<T> {
+        let mut failures = 0;
+        loop {
+            let answer = match &body {
+                Some(body) => self.post(path, body).await,
+                None => self.get(path).await,
+            };
+            match answer {
+                Err(error) if error.is::<Unavailable>() && self.has_answered && failures < RETRIES => {
+                    failures += 1
+                }
+                answer => return answer,
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
     }
 
     pub async fn get<T: DeserializeOwned>(&mut self, path: &str) -> Result<T> {
@@ -115,6 +141,7 @@ impl Connection {
             let status = response.status();
             let answer = response.into_body().collect_bytes().await.context(Unavailable)?;
             if status.is_success() {
+                self.has_answered = true;
                 return serde_json::from_slice(&answer)
                     .context("the answer is not understood; use the command line of the operator's release");
             } else if status == StatusCode::UNAUTHORIZED && !is_new {

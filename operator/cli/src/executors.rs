@@ -51,8 +51,7 @@ pub struct NewToken {
 
 #[derive(Args)]
 pub struct Link {
-    /// Your login on the forge
-    #[arg(required_unless_present = "remove")]
+    /// Your login on the forge. Without one, the code is for a direct message in a chat
     login: Option<String>,
     /// Unlink all your logins
     #[arg(long, conflicts_with = "login")]
@@ -106,14 +105,13 @@ async fn token(operator: &mut Connection, format: Format, options: NewToken) -> 
 }
 
 pub(crate) async fn link(operator: &mut Connection, format: Format, options: Link) -> Result<()> {
-    let Some(login) = options.login else {
+    if options.remove {
         let done: Done = operator.post("unlink", &()).await?;
         return format.print(&done, &done.message);
-    };
-    let offer: LinkCode = operator.post("link", &LinkRequest { login: login.clone() }).await?;
-    let text = format!(
-        "Within 15 minutes, as {login}, mention the agent in a comment that says only:\n  link {}",
-        offer.code
-    );
-    format.print(&offer, &text)
+    }
+    let offer: LinkCode = operator.post("link", &LinkRequest { login: options.login.clone() }).await?;
+    let how = options.login.map_or("send the agent a direct message".into(), |login| {
+        format!("as {login}, mention the agent in a comment")
+    });
+    format.print(&offer, &format!("Within 15 minutes, {how} that says only:\n  link {}", offer.code))
 }

@@ -1,5 +1,6 @@
 //! The commands that people run from their own terminals, as `superagent` or as `kubectl superagent`.
 
+mod chat;
 mod connection;
 mod executors;
 mod output;
@@ -23,6 +24,8 @@ pub struct Options {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Talk to the agent, as in a direct message
+    Chat(chat::Chat),
     /// Print what a Worker was told, and what it did
     Logs(workers::Logs),
     /// Give a Worker a message. One that has ended resumes
@@ -34,13 +37,14 @@ pub enum Command {
     /// Add machines
     #[command(subcommand)]
     Executor(executors::Executor),
-    /// Prove that a login on the forge is you, so that it can use your machines
+    /// Prove that an account in a chat or on the forge is you
     Link(executors::Link),
 }
 
 pub async fn run(Options { target, output }: Options, command: Command) -> Result<()> {
     let operator = &mut Connection::open(target).await?;
     let done = match command {
+        Command::Chat(options) => return chat::converse(operator, output, options).await,
         Command::Logs(options) => return workers::logs(operator, output, options).await,
         Command::Approve(options) => return workers::approve(operator, output, options).await,
         Command::Executor(command) => return executors::executor(operator, output, command).await,

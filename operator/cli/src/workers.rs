@@ -1,18 +1,13 @@
 //! `logs`, `send`, `stop` and `approve`.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result};
 use clap::Args;
 use serde_json::Value;
 use superagent_domain::transcript::Step;
 use superagent_web::api::types::{Decision, Done, LogPage, Message, OpenApproval};
 
-use crate::connection::{Connection, Unavailable, segment};
+use crate::connection::{Connection, segment};
 use crate::output::{Format, indented};
-
-/// Enough to sit out a restart of the operator.
-const RETRIES: u32 = 60;
 
 #[derive(Args)]
 pub struct Logs {
@@ -55,17 +50,10 @@ pub(crate) async fn logs(operator: &mut Connection, format: Format, options: Log
     let worker = name(&options.worker)?;
     // One entry is fetched even for a tail of none, to learn where the end is.
     let (mut from, mut skips) = (if options.tail < 0 { 0 } else { -options.tail.max(1) }, options.tail == 0);
-    let (mut wait, mut failures) = (false, 0);
+    let mut wait = false;
     loop {
-        let page: LogPage = match operator.get(&format!("workers/{worker}/log?from={from}&wait={wait}")).await
-        {
-            Err(error) if wait && error.is::<Unavailable>() && failures < RETRIES => {
-                failures += 1;
-                tokio::time::sleep(Duration::from_secs(1)).await;
-                continue;
-            }
-            page => page?,
-        };
+        let page: LogPage =
+            operator.patiently(&format!("workers/{worker}/log?from={from}&wait={wait}"), None).await?;
         for line in if std::mem::take(&mut skips) { &[][..] } else { &page.lines } {
             let time = if options.timestamps { format!("{} ", line.time) } else { String::new() };
             format.print(line, &indented(&time, &show(&line.step)))?;
@@ -73,7 +61,7 @@ pub(crate) async fn logs(operator: &mut Connection, format: Format, options: Log
         if page.complete && (page.ended || !options.follow) {
             return Ok(());
         }
-        (from, wait, failures) = (page.next.max(0), options.follow, 0);
+        (from, wait) = (page.next.max(0), options.follow);
     }
 }
 

@@ -10,6 +10,7 @@ mod queue;
 mod resolve;
 mod retention;
 mod router;
+mod sources;
 mod status;
 mod subscription;
 mod worker;
@@ -32,6 +33,7 @@ pub use crate::password::ensure_password;
 pub use crate::pod_identity::PodIdentity;
 use crate::queue::Queue;
 pub use crate::resolve::resolve;
+pub use crate::sources::source_statuses;
 pub use kube::Client;
 
 const MANAGER: &str = "superagent";
@@ -58,6 +60,8 @@ pub struct Platform {
     pub daemon_image: String,
     pub daemon_pull_policy: String,
     pub worker_image: String,
+    /// The operator's own.
+    pub namespace: String,
 }
 
 pub struct Cluster {

@@ -101,6 +101,8 @@ impl Cluster {
                     worker: &volume.worker_name,
                     workspace: &volume.workspace,
                     owner: claim.controller_owner_ref(&()),
+                    // Git runs whatever the workspace's settings name, and saving needs no network.
+                    speculative: true,
                 };
                 let create = async {
                     let pod = self.build_pod(&key.namespace, tenant, &workers).await?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use superagent_crds::{Router, RouterStatus, SourceStatus};
+use superagent_crds::{Router, RouterStatus};
 use superagent_domain::Reason;
 use superagent_domain::config::RouterConfig;
 use superagent_store::RouterHealth;
@@ -10,7 +10,7 @@ use superagent_store::RouterHealth;
 use crate::cache::Key;
 use crate::queue::Again;
 use crate::status::Builder;
-use crate::{Cluster, Result};
+use crate::{Cluster, Result, source_statuses};
 
 /// Health lives in Postgres, which has no watch. An unchanged status is not written.
 const REFRESH: Duration = Duration::from_secs(3);
@@ -33,24 +33,16 @@ impl Cluster {
 }
 
 fn status(router: &Router, config: &RouterConfig, health: &RouterHealth, paused: bool) -> RouterStatus {
-    let health_of = |name: &str| health.sources.iter().find(|source| source.name == name);
     let models = (config.router_model.as_ref().err())
         .or(config.worker_model.as_ref().err())
         .or(config.fallback_model.as_ref().err())
         .or(health.holds.iter().find(|hold| hold.reason.is_about_a_model()));
-    let unchecked = Reason::Connecting.because("checking the connections of its sources");
-    let sources = config.sources.iter().find_map(|source| {
-        (source.webhook_secret.as_ref().err())
-            .or(source.connection.as_ref().err())
-            .or(source.filter.as_ref().err())
-            .or(match health_of(&source.name) {
-                Some(found) if found.problem.is_some() || found.account.is_some() => found.problem.as_ref(),
-                _ => Some(&unchecked),
-            })
-    });
+    let (source_statuses, problems): (Vec<_>, Vec<_>) =
+        source_statuses(config, &health.sources).into_iter().unzip();
+    let sources = problems.iter().flatten().next();
     let sending = health.send_failure.as_ref().map(|cause| Reason::SendFailed.because(cause));
     let restored = paused.then(|| Reason::Restored.because("the database was restored, so everything is paused; check the Workers, then run `superagent resume`"));
-    let held = config.may_spend(health.tokens_today).err();
+    let held = config.may_spend(health.tokens_today, false).err();
 
     let before = router.status.as_ref().map(|status| &status.conditions);
     let conditions = Builder::new(router.metadata.generation, before)
@@ -58,13 +50,6 @@ fn status(router: &Router, config: &RouterConfig, health: &RouterHealth, paused:
         .check("SourcesReady", sources, "Connected", "every source is connected")
         .check("Sending", sending.as_ref(), "Sending", "no message has failed in the last day")
         .ready(restored.as_ref().or(models).or(sources).or(held.as_ref()), "Listening", "ready for work");
-    let source_status = |name: &String| SourceStatus {
-        name: name.clone(),
-        webhook_path: format!("/hooks/{}/{}/{name}", config.namespace, config.name),
-        account: health_of(name).and_then(|source| source.account.clone()),
-        out_of_scope: health_of(name).map_or(0, |source| source.out_of_scope),
-        refused: health_of(name).map_or(0, |source| source.refused),
-    };
     RouterStatus {
         conditions,
         running_workers: Some(health.running_workers),
@@ -72,7 +57,8 @@ fn status(router: &Router, config: &RouterConfig, health: &RouterHealth, paused:
         waiting_triggers: Some(health.waiting_triggers),
         parked_triggers: Some(health.parked_triggers),
         tokens_today: Some(health.tokens_today),
+        speculative_tokens_today: Some(health.speculative_tokens_today),
         kept_volumes: Some(health.kept_volumes),
-        sources: config.sources.iter().map(|source| source_status(&source.name)).collect(),
+        sources: source_statuses,
     }
 }

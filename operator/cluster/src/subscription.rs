@@ -71,10 +71,7 @@ impl Cluster {
         let Some(worker_uid) = row.worker_uid.clone() else { return Ok(Some(SWEEP)) };
         let spec = ThreadSubscriptionSpec {
             worker_ref: NameRef { name: row.worker_name.clone() },
-            thread: ThreadRef {
-                source: row.source.clone(),
-                key: format!("{}#{}", row.repository, row.number),
-            },
+            thread: ThreadRef { source: row.source.clone(), key: row.key.clone() },
         };
         let mut object = ThreadSubscription::new(&key.name, spec);
         object
@@ -113,10 +110,23 @@ impl Cluster {
             return Ok(Err(Reason::ThreadTaken.because(message)));
         }
         let in_scope = || {
-            let thread: ThreadKey =
-                spec.thread.key.parse().map_err(|error: String| Reason::InvalidSpec.because(error))?;
-            self.configs.require(&worker.router)?.connection(&spec.thread.source, &thread.repository)?;
-            Ok(thread)
+            let (config, ThreadRef { source, key }) = (self.configs.require(&worker.router)?, &spec.thread);
+            let chat = config.chat(source);
+            let thread = if chat.is_some() { ThreadKey::of_chat(key) } else { key.parse() }
+                .map_err(|error| Reason::InvalidSpec.because(error))?;
+            match &thread {
+                ThreadKey::Forge { repository, .. } => {
+                    config.connection(source, repository).map(|_| thread.clone())
+                }
+                ThreadKey::Chat { channel, .. }
+                    if chat.is_some_and(|chat| chat.channels.contains(channel)) =>
+                {
+                    Ok(thread)
+                }
+                ThreadKey::Chat { channel, .. } => {
+                    Err(Reason::NotPermitted.because(format!("source {source} does not list {channel}")))
+                }
+            }
         };
         let thread = match in_scope() {
             Ok(thread) => thread,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Repository, WorkerId};
+use crate::{Event, Place, Repository, WorkerId};
 
 const BRANCH_ROOT: &str = "superagent/";
 
@@ -10,8 +10,8 @@ const BRANCH_ROOT: &str = "superagent/";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Allow {
     pub users: Vec<String>,
-    /// Whether write access to the event's repository is enough.
-    pub writers: bool,
+    /// Whether write access to the event's repository is enough, or in a chat, being a full member.
+    pub regulars: bool,
 }
 
 impl Allow {
@@ -27,15 +27,13 @@ pub struct Grant {
     pub repository: Repository,
 }
 
-/// What the authors of several triggers may all use. Each is known to be allowed only where they wrote.
-pub fn intersect(mut grants: impl Iterator<Item = Grant>) -> Option<Grant> {
-    let first = grants.next()?;
-    grants.all(|grant| grant == first).then_some(first)
-}
-
-/// Steering a Worker is as good as holding its grant, so it takes the same one.
-pub fn may_steer(speaker: &Grant, worker: Option<&Grant>) -> bool {
-    worker.is_none_or(|worker| worker == speaker)
+/// Whether the author of an event that passed the filter holds a grant. On a forge they are known to be allowed
+/// only where they wrote. Steering a Worker is as good as holding its grant, so it takes the same.
+pub fn holds(source: &str, event: &Event, grant: &Grant) -> bool {
+    match &event.place {
+        Place::Repository(repository) => source == grant.source && *repository == grant.repository,
+        Place::Chat(chat) => chat.reach.covers(&grant.repository),
+    }
 }
 
 /// Every branch that a Worker may push to starts with this.
@@ -61,15 +59,11 @@ mod tests {
     }
 
     #[test]
-    fn triggers_from_two_repositories_grant_nothing() {
-        assert_eq!(intersect([grant("a/b"), grant("a/b")].into_iter()), Some(grant("a/b")));
-        assert_eq!(intersect([grant("a/b"), grant("a/c")].into_iter()), None);
-    }
-
-    #[test]
-    fn steering_needs_the_workers_grant() {
-        assert!(may_steer(&grant("a/b"), Some(&grant("a/b"))));
-        assert!(!may_steer(&grant("a/b"), Some(&grant("a/c"))));
+    fn an_author_on_a_forge_holds_only_where_they_wrote() {
+        let event = crate::event::tests::event(crate::EventKind::Opened, "writer", "");
+        let here = grant(event.place.scope());
+        assert!(holds(&here.source, &event, &here));
+        assert!(!holds("other", &event, &here) && !holds(&here.source, &event, &grant("acme/payroll")));
     }
 
     #[test]

@@ -8,8 +8,9 @@ use std::time::Duration;
 use parking_lot::RwLock;
 use url::Url;
 
-use crate::authority::Allow;
-use crate::{Filter, Problem, Reason, Repository, RouterId};
+use crate::authority::{Allow, Grant};
+use crate::chat::ChatConnection;
+use crate::{Filter, Problem, Reach, Reason, Repository, RouterId};
 
 /// A credential. It has no `Display` or `Serialize`, and `Debug` hides it.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -49,7 +50,10 @@ pub struct RouterConfig {
     pub fallback_model: Result<Option<Model>, Problem>,
     pub instructions: String,
     pub proactivity: Proactivity,
+    pub batch_after: Duration,
+    /// Its forges.
     pub sources: Vec<Source>,
+    pub chats: Vec<ChatSource>,
     pub workers: Workers,
     pub budget: Budget,
     pub retention: Retention,
@@ -61,14 +65,34 @@ impl RouterConfig {
         self.sources.iter().find(|source| source.name == name)
     }
 
-    /// Whether a model may be called, after `tokens_today`.
-    pub fn may_spend(&self, tokens_today: i64) -> Result<(), Problem> {
-        let (name, limit) = (&self.name, self.budget.tokens_per_day);
+    pub fn chat(&self, name: &str) -> Option<&ChatSource> {
+        self.chats.iter().find(|chat| chat.name == name)
+    }
+
+    /// Every repository of every source.
+    pub fn grants(&self) -> impl Iterator<Item = Grant> {
+        self.sources.iter().flat_map(|source| {
+            source
+                .repositories
+                .iter()
+                .map(|repository| Grant { source: source.name.clone(), repository: repository.clone() })
+        })
+    }
+
+    /// Whether a model may be called, after `tokens_today`. Speculation has a budget of its own.
+    pub fn may_spend(&self, tokens_today: i64, speculative: bool) -> Result<(), Problem> {
+        let (name, (field, limit)) = (
+            &self.name,
+            match speculative {
+                true => ("speculativeTokensPerDay", self.budget.speculative_tokens_per_day),
+                false => ("tokensPerDay", self.budget.tokens_per_day),
+            },
+        );
         if self.suspended {
             Err(Reason::Suspended.because(format!("Router {name} has suspend: true")))
         } else if tokens_today >= limit {
             Err(Reason::DailyBudgetExhausted.because(format!(
-                "Router {name} has spent its {limit} tokens for today; raise budget.tokensPerDay, or wait for midnight UTC"
+                "Router {name} has spent its {limit} tokens for today; raise budget.{field}, or wait for midnight UTC"
             )))
         } else {
             Ok(())
@@ -108,12 +132,14 @@ pub struct Model {
     /// How long the endpoint may send nothing.
     pub stall_timeout: Duration,
     pub max_concurrent_calls: Option<u32>,
+    pub sees_images: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Proactivity {
     Never,
     Observe,
+    Auto,
 }
 
 /// A connection and the scope that one Router has on it.
@@ -125,6 +151,18 @@ pub struct Source {
     pub forge: ForgeKind,
     pub connection: Result<Connection, Problem>,
     pub repositories: BTreeSet<Repository>,
+    pub allow: Allow,
+    pub filter: Result<Option<Filter>, Problem>,
+    pub events_per_second: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ChatSource {
+    pub name: String,
+    pub connection: Result<ChatConnection, Problem>,
+    pub channels: Vec<String>,
+    /// What those whom it allows may have work done on.
+    pub reach: Reach,
     pub allow: Allow,
     pub filter: Result<Option<Filter>, Problem>,
     pub events_per_second: u32,
@@ -163,6 +201,8 @@ pub struct Workers {
 pub struct Budget {
     pub tokens_per_day: i64,
     pub tokens_per_worker: i64,
+    pub speculative_tokens_per_day: i64,
+    pub tokens_per_speculation: i64,
 }
 
 /// How long things are kept after their Worker has ended.

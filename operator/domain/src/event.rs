@@ -1,18 +1,15 @@
-//! What happened on a forge, in one shape for all of them.
-
-use std::fmt;
-use std::str::FromStr;
+//! What happened on a forge or in a chat, in one shape for all of them.
 
 use serde::{Deserialize, Serialize};
 
-use crate::Repository;
+use crate::{ChatPlace, Desk, Place, Repository, ThreadKey};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
     /// The same for every delivery of one happening. It comes from the signed body, never from a header.
     pub key: String,
     pub kind: EventKind,
-    pub repository: Repository,
+    pub place: Place,
     /// The issue or pull request. A CI result may name only its commit.
     pub number: Option<u64>,
     pub subject: Subject,
@@ -71,6 +68,7 @@ pub enum Subject {
     Issue,
     PullRequest,
     Commit,
+    Chat,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,7 +96,36 @@ pub struct Head {
 
 impl Event {
     pub fn thread_key(&self) -> Option<ThreadKey> {
-        self.number.map(|number| ThreadKey { repository: self.repository.clone(), number })
+        match &self.place {
+            Place::Repository(repository) => {
+                self.number.map(|number| ThreadKey::Forge { repository: repository.clone(), number })
+            }
+            Place::Chat(chat) => {
+                Some(ThreadKey::Chat { channel: chat.channel.clone(), root: chat.root.clone() })
+            }
+        }
+    }
+
+    pub fn repository(&self) -> Option<&Repository> {
+        if let Place::Repository(repository) = &self.place { Some(repository) } else { None }
+    }
+
+    pub fn chat(&self) -> Option<&ChatPlace> {
+        if let Place::Chat(chat) = &self.place { Some(chat) } else { None }
+    }
+
+    pub fn desk(&self, source: &str) -> Desk {
+        self.chat()
+            .filter(|chat| chat.direct)
+            .map_or_else(Desk::team, |chat| Desk::direct(source, &chat.channel))
+    }
+
+    /// As people know them. In a chat, their login is only an id.
+    pub fn author_name(&self) -> &str {
+        self.chat()
+            .map(|chat| &chat.author_name)
+            .filter(|name| !name.is_empty())
+            .unwrap_or(&self.author.login)
     }
 
     /// Whether a person says something, and so may expect an answer.
@@ -106,8 +133,11 @@ impl Event {
         self.kind.is_message() && !self.author.is_bot
     }
 
-    /// Whether the event mentions `account` or is assigned to it.
+    /// Whether the event mentions `account`, is assigned to it, or is a direct message.
     pub fn addresses(&self, account: &str) -> bool {
+        if let Some(chat) = self.chat() {
+            return chat.direct || chat.pressed || chat.mentions.iter().any(|user| user == account);
+        }
         self.kind.is_message()
             && (self.assignees.iter().any(|login| login.eq_ignore_ascii_case(account))
                 || mentions(&self.text, account))
@@ -141,43 +171,6 @@ fn outside_code_spans(line: &str) -> impl Iterator<Item = &str> {
     line.split('`').enumerate().filter(move |(n, _)| n % 2 == 0 || *n == last).map(|(_, span)| span)
 }
 
-/// An issue or pull request, written `acme/shop#42`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct ThreadKey {
-    pub repository: Repository,
-    pub number: u64,
-}
-
-impl FromStr for ThreadKey {
-    type Err = String;
-
-    fn from_str(given: &str) -> Result<Self, String> {
-        let text = given.trim();
-        let from_url = ["/issues/", "/pull/", "/pulls/"].into_iter().find_map(|part| text.rsplit_once(part));
-        let parsed = from_url.filter(|_| text.contains("://")).or_else(|| text.split_once('#'));
-        parsed
-            .and_then(|(repository, rest)| {
-                let number = rest.split(['/', '#', '?']).next()?.parse().ok()?;
-                Some(Self { repository: repository.parse().ok()?, number })
-            })
-            .ok_or_else(|| format!("{given:?} is not a thread: write owner/name#number, or its URL"))
-    }
-}
-
-impl TryFrom<String> for ThreadKey {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-impl fmt::Display for ThreadKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}#{}", self.repository, self.number)
-    }
-}
-
 #[cfg(test)]
 pub(crate) mod tests {
     use super::*;
@@ -186,7 +179,7 @@ pub(crate) mod tests {
         Event {
             key: "key".into(),
             kind,
-            repository: "acme/shop".parse().unwrap(),
+            place: Place::Repository("acme/shop".parse().unwrap()),
             number: Some(7),
             subject: Subject::Issue,
             author: Actor { login: login.into(), is_bot: login.ends_with("[bot]") },

@@ -6,6 +6,7 @@ pub mod caller;
 pub mod chat;
 pub mod command;
 pub mod config;
+mod desk;
 mod event;
 pub mod executor;
 mod filter;
@@ -13,6 +14,7 @@ mod id;
 pub mod limits;
 mod outbound;
 mod person;
+mod place;
 mod problem;
 mod repository;
 pub mod routing;
@@ -20,7 +22,8 @@ pub mod text;
 pub mod transcript;
 mod worker;
 
-pub use event::{Actor, Event, EventKind, Head, Opening, Subject, ThreadKey};
+pub use desk::Desk;
+pub use event::{Actor, Event, EventKind, Head, Opening, Subject};
 pub use filter::{Filter, FilterError};
 pub use id::{
     ApprovalId, ExecutorId, InvalidId, JobId, OutboxId, ReplicaId, RouterId, SessionId, SubscriptionId,
@@ -28,6 +31,7 @@ pub use id::{
 pub use id::{ThreadId, TriggerId, WorkerId, WorkspaceId};
 pub use outbound::{Outbound, Sent};
 pub use person::{Person, plain_login};
+pub use place::{ChatPlace, Place, Reach, TERMINAL, ThreadKey};
 pub use problem::{Problem, Reason};
 pub use repository::{InvalidRepository, Repository};
 pub use worker::Phase;

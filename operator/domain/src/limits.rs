@@ -14,3 +14,9 @@ pub const FILTER_MILLISECONDS: u64 = 250;
 pub const FILTER_ITERATIONS: u64 = 10_000;
 /// Turns that bots and CI may cause in one thread before a person speaks again.
 pub const CONSECUTIVE_BOT_TURNS: i32 = 5;
+
+/// Of a message in a chat, unless it is an answer that someone asked for.
+pub const CHAT_WORDS: usize = 100;
+pub const ATTACHMENTS: usize = 5;
+/// In base64 it is just under the 5 MB that Anthropic allows an image.
+pub const ATTACHMENT_BYTES: usize = 3584 * 1024;

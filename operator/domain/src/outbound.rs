@@ -1,8 +1,9 @@
 use serde::{Deserialize, Serialize};
 
+use crate::chat::{Button, Post};
 use crate::{Repository, ThreadKey};
 
-/// Something that the agent says or opens on a forge.
+/// Something that the agent says, opens or marks. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Outbound {
@@ -19,22 +20,49 @@ pub enum Outbound {
         title: String,
         body: String,
     },
+    Chat(Post),
+    /// Says "taken".
+    Reaction {
+        channel: String,
+        message: String,
+    },
 }
 
 impl Outbound {
     pub fn comment(thread: &ThreadKey, body: String) -> Self {
-        Self::Comment { repository: thread.repository.clone(), number: thread.number, body }
+        Self::question(thread, body, None, Vec::new())
     }
 
-    pub fn repository(&self) -> &Repository {
+    /// In a chat it notifies `person`. A forge notifies a thread's people by itself, and has no buttons.
+    pub fn question(thread: &ThreadKey, text: String, person: Option<String>, buttons: Vec<Button>) -> Self {
+        match thread.clone() {
+            ThreadKey::Forge { repository, number } => Self::Comment { repository, number, body: text },
+            ThreadKey::Chat { channel, root } => {
+                Self::Chat(Post { channel, root, text, mention: person, buttons })
+            }
+        }
+    }
+
+    pub fn repository(&self) -> Option<&Repository> {
         match self {
-            Self::Comment { repository, .. } | Self::PullRequest { repository, .. } => repository,
+            Self::Comment { repository, .. } | Self::PullRequest { repository, .. } => Some(repository),
+            Self::Chat(_) | Self::Reaction { .. } => None,
+        }
+    }
+
+    /// What is sent on one lane leaves in order.
+    pub fn lane(&self) -> String {
+        match self {
+            Self::Comment { repository, number, .. } => format!("{repository}#{number}"),
+            Self::PullRequest { repository, branch, .. } => format!("{repository}:{branch}"),
+            Self::Chat(Post { channel, root, .. }) => format!("{channel}/{root}"),
+            Self::Reaction { channel, message } => format!("{channel}/{message} (reaction)"),
         }
     }
 }
 
-/// Where an [`Outbound`] landed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Where an [`Outbound`] landed on a forge.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Sent {
     /// The issue or pull request.
     pub number: u64,

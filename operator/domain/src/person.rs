@@ -11,6 +11,11 @@ pub enum Person {
 }
 
 impl Person {
+    /// Who writes under this login in this source.
+    pub fn in_source(source: &str, login: &str) -> Self {
+        if source == crate::TERMINAL { Self::User(login.to_owned()) } else { Self::login(source, login) }
+    }
+
     pub fn login(source: &str, login: &str) -> Self {
         Self::Login { source: source.to_owned(), login: plain_login(login) }
     }

@@ -27,6 +27,11 @@ pub enum Reason {
     ForgeTokenRejected,
     ForgeRequestRejected,
     ForgeUnavailable,
+    ChatTokenRejected,
+    ChatRequestRejected,
+    ChatUnavailable,
+    Disconnected,
+    MalformedEvent,
     Connecting,
     DailyBudgetExhausted,
     WorkerBudgetExhausted,
@@ -55,6 +60,9 @@ impl Reason {
             self,
             Self::ModelUnavailable
                 | Self::ForgeUnavailable
+                | Self::ChatUnavailable
+                | Self::Disconnected
+                | Self::MalformedEvent
                 | Self::Connecting
                 | Self::AtCapacity
                 | Self::PodStarting

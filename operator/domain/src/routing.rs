@@ -29,6 +29,8 @@ pub enum Disposition {
     Held,
     /// Waiting for the Router.
     Undecided,
+    /// It does not address the agent, and waits to be looked at with others.
+    Batched,
     Filtered,
     Ignored,
     Observed,
@@ -54,6 +56,8 @@ pub struct Standing<'a> {
     /// For a message, whether its author may steer. For a push, close or reopening, write access is enough.
     pub author_allowed: bool,
     pub opener_allowed: bool,
+    /// What to tell an author who is not allowed, if they address the agent.
+    pub refusal: Option<&'static str>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,7 +65,10 @@ pub enum Verdict {
     /// The agent's own message: context for later, and never a reason to act.
     Own,
     /// Someone who may not steer. Their text reaches no model.
-    Stranger,
+    Stranger {
+        addressed: bool,
+        refusal: Option<&'static str>,
+    },
     Dropped(String),
     /// A fact about the thread, which matters only to a Worker that follows it.
     Notice {
@@ -103,10 +110,12 @@ pub fn screen(
     if !event.kind.is_ci() && event.author.login.eq_ignore_ascii_case(standing.account) {
         return Verdict::Own;
     }
-    if event.kind.needs_standing() && !standing.author_allowed {
-        return Verdict::Stranger;
-    }
     let addressed = event.addresses(standing.account);
+    if event.kind.needs_standing() && !standing.author_allowed {
+        // Two agents must not refuse each other for ever.
+        let addressed = addressed && !event.author.is_bot;
+        return Verdict::Stranger { addressed, refusal: standing.refusal.filter(|_| addressed) };
+    }
     let wordless = event.text.trim().is_empty();
     let needless = match event.kind {
         EventKind::CiPassed => Some("passing CI needs no turn"),
@@ -134,6 +143,8 @@ pub fn screen(
 pub struct ThreadState {
     /// The phase of the Worker that subscribes to the thread.
     pub subscriber: Option<Phase>,
+    /// That Worker is speculative, and has delivered nothing.
+    pub muted: bool,
     pub has_undecided: bool,
     pub bot_turns: i32,
 }
@@ -141,18 +152,21 @@ pub struct ThreadState {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Route {
     Filter(String),
-    Observe,
+    Batch,
     Router,
     /// To the subscriber, which resumes if it has ended.
     Worker,
 }
 
-pub fn route(verdict: &Verdict, thread: ThreadState) -> Route {
+pub fn route(verdict: &Verdict, mut thread: ThreadState) -> Route {
+    // A muted Worker cannot answer, so it must not swallow a request.
+    let is_asked = thread.has_undecided || matches!(verdict, Verdict::Message { addressed: true, .. });
+    thread.subscriber.take_if(|phase| thread.muted && (is_asked || phase.has_ended()));
     let filter = |reason: &str| Route::Filter(reason.into());
     let live = thread.subscriber.is_some_and(|phase| !phase.has_ended());
     match *verdict {
         Verdict::Own => filter("the agent's own message"),
-        Verdict::Stranger => filter("its author may not start or steer work"),
+        Verdict::Stranger { .. } => filter("its author may not start or steer work"),
         Verdict::Dropped(ref reason) => filter(reason),
         Verdict::Notice { from_bot: true } | Verdict::Message { from_bot: true, .. }
             if thread.bot_turns >= CONSECUTIVE_BOT_TURNS =>
@@ -168,7 +182,7 @@ pub fn route(verdict: &Verdict, thread: ThreadState) -> Route {
             filter("a bot does not resume an ended Worker")
         }
         Verdict::Message { addressed: true, .. } => Route::Router,
-        Verdict::Message { proactivity: Proactivity::Observe, .. } => Route::Observe,
+        Verdict::Message { proactivity: Proactivity::Observe | Proactivity::Auto, .. } => Route::Batch,
         Verdict::Message { proactivity: Proactivity::Never, .. } => filter("it does not address the agent"),
     }
 }
@@ -179,8 +193,12 @@ mod tests {
     use crate::event::tests::event;
 
     fn path(kind: EventKind, login: &str, text: &str, thread: ThreadState) -> Route {
-        let standing =
-            Standing { account: "agent", author_allowed: login != "stranger", opener_allowed: true };
+        let standing = Standing {
+            account: "agent",
+            author_allowed: login != "stranger",
+            opener_allowed: true,
+            refusal: None,
+        };
         route(&screen(&event(kind, login, text), &standing, None, Proactivity::Observe), thread)
     }
 
@@ -191,7 +209,7 @@ mod tests {
     #[test]
     fn only_an_address_reaches_the_router() {
         assert_eq!(path(EventKind::Opened, "writer", "@agent fix", ThreadState::default()), Route::Router);
-        assert_eq!(path(EventKind::Opened, "writer", "hello", ThreadState::default()), Route::Observe);
+        assert_eq!(path(EventKind::Opened, "writer", "hello", ThreadState::default()), Route::Batch);
     }
 
     #[test]
@@ -238,7 +256,8 @@ mod tests {
 
     #[test]
     fn the_filter_also_guards_direct_delivery() {
-        let standing = Standing { account: "agent", author_allowed: true, opener_allowed: true };
+        let standing =
+            Standing { account: "agent", author_allowed: true, opener_allowed: true, refusal: None };
         let filter = Filter::compile("!('bug' in event.labels)").unwrap();
         let verdict = screen(
             &event(EventKind::Commented, "writer", "hi"),

@@ -17,6 +17,27 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
+/// About how many words a reader sees. Chinese and Japanese have no spaces, and about two characters to a word.
+pub fn words(text: &str) -> usize {
+    let is_dense = |c: char| c >= '\u{2e80}' && c.is_alphabetic();
+    let spaced = text
+        .split(|c: char| c.is_whitespace() || is_dense(c))
+        .filter(|word| word.contains(char::is_alphanumeric));
+    // No word is this long, so nothing long passes for one.
+    spaced.map(|word| word.len().div_ceil(100)).sum::<usize>()
+        + text.chars().filter(|c| is_dense(*c)).count().div_ceil(2)
+}
+
+/// `text`, or as much of its start as has `limit` words.
+pub fn brief(text: &str, limit: usize) -> Cow<'_, str> {
+    if words(text) <= limit {
+        return text.into();
+    }
+    let ends: Vec<usize> = text.char_indices().map(|(at, _)| at).collect();
+    let fitting = ends.partition_point(|end| words(&text[..*end]) <= limit);
+    format!("{}…", text[..ends[fitting - 1]].trim_end()).into()
+}
+
 /// One line of at most `chars` characters that is safe to print in a terminal or a table.
 pub fn line(text: &str, chars: usize) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());

@@ -11,11 +11,13 @@ pub enum Phase {
     Succeeded,
     Failed,
     Stopped,
+    /// It was speculative, and found nothing.
+    Discarded,
 }
 
 impl Phase {
     pub fn has_ended(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Failed | Self::Stopped)
+        matches!(self, Self::Succeeded | Self::Failed | Self::Stopped | Self::Discarded)
     }
 }
 

@@ -9,6 +9,7 @@ mod keys;
 mod link;
 mod machines;
 mod outcome;
+mod packages;
 mod peers;
 mod routes;
 mod set_up;
@@ -37,6 +38,15 @@ const SWEEP: Duration = Duration::from_secs(1);
 /// Finds the UID of the pod that a token was issued to. It fails when it cannot tell.
 pub type VerifyPod = Box<dyn Fn(String) -> BoxFuture<'static, Result<Option<String>, String>> + Send + Sync>;
 
+/// What the installation sets for pods.
+pub struct Pods {
+    /// Where they reach any replica.
+    pub url: String,
+    pub verify: VerifyPod,
+    /// The registries that a speculative Worker may reach.
+    pub package_hosts: Vec<String>,
+}
+
 pub struct Hub {
     store: Store,
     configs: Configs,
@@ -44,6 +54,7 @@ pub struct Hub {
     /// Where pods reach the operator, without a closing slash.
     url: String,
     verify_pod: VerifyPod,
+    package_hosts: Vec<String>,
     links: Mutex<HashMap<WorkspaceId, mpsc::UnboundedSender<Request>>>,
     machines: Machines,
     peers: Peers,
@@ -57,8 +68,7 @@ impl Hub {
         direct: reqwest::Client,
         configs: Configs,
         forges: Forges,
-        url: &str,
-        verify_pod: VerifyPod,
+        Pods { url, verify: verify_pod, package_hosts }: Pods,
     ) -> Arc<Self> {
         let (url, peers) = (url.trim_end_matches('/').to_owned(), Peers::new(replica, direct));
         Arc::new(Self {
@@ -67,6 +77,7 @@ impl Hub {
             forges,
             url,
             verify_pod,
+            package_hosts,
             links: Mutex::default(),
             machines: Machines::default(),
             peers,

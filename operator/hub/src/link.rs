@@ -16,7 +16,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, interval_at};
 
 use crate::keys::Tenant;
-use crate::{Hub, outcome, set_up};
+use crate::{Hub, outcome, packages, set_up};
 
 pub(crate) const PING: Duration = Duration::from_secs(PING_SECONDS);
 
@@ -141,8 +141,12 @@ impl Link {
     }
 
     fn welcome(&mut self, git_url: &str) -> Result<(), Ended> {
-        let Tenant { tenancy, key, .. } = &self.tenant;
-        self.send(&ToDaemon::Welcome { key: key.clone(), env: set_up::environment(git_url, tenancy) })?;
+        let Tenant { tenancy, key, key_hash } = &self.tenant;
+        let mut env = set_up::environment(git_url, tenancy);
+        if tenancy.speculative {
+            env.extend(packages::environment(&self.hub.url, key_hash));
+        }
+        self.send(&ToDaemon::Welcome { key: key.clone(), env })?;
         self.send(&ToDaemon::Start {
             id: set_up::id(tenancy).into(),
             fence: 0,

@@ -79,7 +79,7 @@ async fn proxy_git(
         return (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Basic realm=\"superagent\"")])
             .into_response();
     }
-    let pushes = path == "git-receive-pack";
+    let pushes = path == "git-receive-pack" || request.uri().query() == Some("service=git-receive-pack");
     match git_access(&hub, request.headers(), &format!("{owner}/{name}"), pushes).await {
         Ok(access) => git::serve(access, &path, request).await,
         // On another 401 git gives up, and never shows the reason.
@@ -98,6 +98,9 @@ async fn git_access(
     let forbidden = |reason: &str| (StatusCode::FORBIDDEN, reason.to_owned());
     if pushes && tenancy.ended {
         return Err(forbidden("this Worker has ended, and may not push"));
+    }
+    if pushes && tenancy.muted {
+        return Err(forbidden("a speculative Worker may not push before it has called deliver"));
     }
     let asked = repository.parse::<Repository>().ok();
     let grant = tenancy.grant().filter(|grant| Some(&grant.repository) == asked.as_ref());

@@ -25,6 +25,7 @@ const BYTES_PER_TOKEN: u64 = 4;
 pub struct Conversation {
     protocol: Protocol,
     model: String,
+    sees_images: bool,
     format: &'static dyn Format,
     endpoint: Arc<Endpoint>,
     draft: Draft,
@@ -58,6 +59,7 @@ impl Conversation {
         Self {
             protocol: model.protocol,
             model: model.name.clone(),
+            sees_images: model.sees_images,
             format,
             endpoint: Arc::new(Endpoint::of(model)),
             draft,
@@ -71,6 +73,12 @@ impl Conversation {
     pub fn push(&mut self, message: &Message) {
         match message {
             Message::User(text) => self.push_user(text),
+            Message::Image { media_type, base64 } if self.sees_images => {
+                self.write_results();
+                self.format.image(&mut self.draft, media_type, base64);
+                self.draft.last = Role::Image;
+            }
+            Message::Image { .. } => self.push_user("[An image, which your model cannot see.]"),
             Message::Assistant(turn) => self.push_turn(turn),
             Message::ToolResult { call_id, content, is_error } => {
                 self.push_result(call_id, content, *is_error)
@@ -166,7 +174,7 @@ impl Conversation {
     }
 
     fn awaits_model(&self) -> bool {
-        matches!(self.draft.last, Role::User | Role::Tool)
+        matches!(self.draft.last, Role::User | Role::Image | Role::Tool)
     }
 
     fn hand_to_model(&mut self) {

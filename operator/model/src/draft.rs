@@ -25,6 +25,8 @@ pub(crate) trait Format: Sync {
 
     fn user(&self, draft: &mut Draft, text: &str);
 
+    fn image(&self, draft: &mut Draft, media_type: &str, base64: &str);
+
     fn assistant(&self, draft: &mut Draft, replay: &Replay<'_>);
 
     fn result(&self, draft: &mut Draft, call_id: &str, content: &str, is_error: bool);
@@ -59,6 +61,8 @@ pub(crate) struct SafeCall<'a> {
 pub(crate) enum Role {
     System,
     User,
+    /// The user, with an image.
+    Image,
     Assistant,
     Tool,
 }

@@ -18,6 +18,11 @@ pub struct Tool {
 #[serde(rename_all = "snake_case")]
 pub enum Message {
     User(String),
+    /// From the user. A model that cannot see is not sent it.
+    Image {
+        media_type: String,
+        base64: String,
+    },
     Assistant(Turn),
     #[serde(rename = "result")]
     ToolResult {

@@ -1,37 +1,42 @@
 //! The way in for every event: verify, screen, commit, and only then acknowledge.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use http::HeaderMap;
+use superagent_channels::chat::Rejected;
 use superagent_channels::{Delivery, WebhookError};
 use superagent_domain::config::{RouterConfig, Source};
 use superagent_domain::limits::TRIGGER_TEXT_BYTES;
 use superagent_domain::routing::{Origin, Verdict};
-use superagent_domain::{Event, Problem, Reason};
-use superagent_store::Receipt;
+use superagent_domain::{Event, Reason};
+use superagent_store::{Receipt, Vitals};
 
 use crate::Relay;
 
-/// Gitea waits five seconds for an answer and never tries again. What is not screened by now is held.
+/// Chats wait three seconds for an answer. Gitea waits five, and never tries again. What is not screened by now is held.
 const SCREENING_DEADLINE: Duration = Duration::from_secs(2);
 
 /// A source's webhook endpoint.
 pub struct Webhook {
     config: Arc<RouterConfig>,
-    source: usize,
+    origin: Origin,
 }
 
 pub enum Accepted {
     Stored(Receipt),
     OutOfScope,
     Ignored(String),
+    /// A chat expects just this answer.
+    Reply(serde_json::Value),
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum Refused {
     #[error(transparent)]
     Webhook(#[from] WebhookError),
+    #[error(transparent)]
+    Chat(#[from] Rejected),
     #[error("the source has no webhook secret to check this with; see the Router's conditions")]
     Unverifiable,
     #[error("the event's text is over the limit of {TRIGGER_TEXT_BYTES} bytes")]
@@ -45,52 +50,94 @@ pub enum Refused {
 impl Relay {
     pub fn webhook(&self, namespace: &str, router: &str, source: &str) -> Option<Webhook> {
         let config = self.configs.named(namespace, router)?;
-        let source = config.sources.iter().position(|candidate| candidate.name == source)?;
-        Some(Webhook { config, source })
+        let is_known = config.source(source).is_some() || config.chat(source).is_some();
+        is_known
+            .then(|| Webhook { origin: Origin { router: config.id.clone(), source: source.into() }, config })
     }
 
     pub async fn receive(
         &self,
-        webhook: &Webhook,
+        Webhook { config, origin }: &Webhook,
         headers: &HeaderMap,
         body: &[u8],
     ) -> Result<Accepted, Refused> {
-        let (config, source) = (&webhook.config, &webhook.config.sources[webhook.source]);
-        let origin = Origin { router: config.id.clone(), source: source.name.clone() };
+        let received = match (config.source(&origin.source), config.chat(&origin.source)) {
+            (Some(source), _) => self.receive_from_forge(config, source, origin, headers, body).await,
+            (None, Some(source)) => self.receive_from_chat(config, source, origin, headers, body).await,
+            (None, None) => Err(Refused::Unverifiable),
+        };
+        // What anyone could have sent says nothing about the source.
+        let malformed = match &received {
+            Err(
+                Refused::Unverifiable
+                | Refused::Chat(Rejected::Unverified(_))
+                | Refused::Webhook(WebhookError::Signature(_)),
+            ) => return received,
+            Err(
+                Refused::Chat(Rejected::Malformed(cause)) | Refused::Webhook(WebhookError::Malformed(cause)),
+            ) => Some(cause.clone()),
+            _ => None,
+        };
+        self.meters.note(origin, Vitals { heard: true, malformed, ..Vitals::default() });
+        received
+    }
+
+    async fn receive_from_forge(
+        &self,
+        config: &RouterConfig,
+        source: &Source,
+        origin: &Origin,
+        headers: &HeaderMap,
+        body: &[u8],
+    ) -> Result<Accepted, Refused> {
         let secret = source.webhook_secret.as_ref().map_err(|_| Refused::Unverifiable)?;
         let in_scope = |repository: &_| source.repositories.contains(repository);
         match superagent_channels::receive(source.forge, secret, headers, body, &in_scope)? {
             Delivery::Ignored(why) => Ok(Accepted::Ignored(why)),
             Delivery::OutOfScope => {
-                self.meters.count_out_of_scope(&origin);
+                self.meters.note(origin, Vitals { out_of_scope: 1, ..Vitals::default() });
                 Ok(Accepted::OutOfScope)
             }
-            Delivery::Event(event) => {
-                let stored = self.ingest(config, source, &origin, *event).await;
-                stored.map(Accepted::Stored).inspect_err(|_| self.meters.count_refused(&origin))
-            }
+            Delivery::Event(event) => self
+                .ingest(config, origin, *event, Some(source.events_per_second))
+                .await
+                .map(Accepted::Stored),
         }
     }
 
-    async fn ingest(
+    /// A refusal leaves a gap, for what was refused to be fetched later.
+    pub(crate) async fn ingest(
         &self,
         config: &RouterConfig,
-        source: &Source,
         origin: &Origin,
         event: Event,
+        rate: Option<u32>,
+    ) -> Result<Receipt, Refused> {
+        let came = SystemTime::now();
+        self.store_event(config, origin, event, rate).await.inspect_err(|refusal| {
+            let gap_from = (!matches!(refusal, Refused::TooLong)).then_some(came);
+            self.meters.note(origin, Vitals { refused: 1, gap_from, ..Vitals::default() });
+        })
+    }
+
+    async fn store_event(
+        &self,
+        config: &RouterConfig,
+        origin: &Origin,
+        event: Event,
+        rate: Option<u32>,
     ) -> Result<Receipt, Refused> {
         let opening_bytes =
             event.opening.as_ref().map_or(0, |opening| opening.title.len() + opening.body.len());
         if event.text.len().max(opening_bytes) > TRIGGER_TEXT_BYTES {
             return Err(Refused::TooLong);
         }
-        let late = || Err(Reason::ForgeUnavailable.because("the forge was slow to say who may steer"));
-        let screened: Result<(Event, Verdict), Problem> =
-            tokio::time::timeout(SCREENING_DEADLINE, self.screen(config, source, &event))
-                .await
-                .unwrap_or_else(|_| late());
-        let from_stranger = matches!(screened, Ok((_, Verdict::Stranger)));
-        if !self.meters.admit(origin, source.events_per_second, from_stranger, Instant::now()) {
+        let late = || Err(Reason::ForgeUnavailable.because("its source was slow to say who may steer"));
+        let screened = tokio::time::timeout(SCREENING_DEADLINE, self.screen(config, origin, &event))
+            .await
+            .unwrap_or_else(|_| late());
+        let from_stranger = matches!(screened, Ok((_, Verdict::Stranger { .. })));
+        if rate.is_some_and(|rate| !self.meters.admit(origin, rate, from_stranger, Instant::now())) {
             return Err(Refused::TooFast);
         }
         let receipt = match &screened {
@@ -102,7 +149,7 @@ impl Relay {
             router = config.name,
             trigger = %receipt.trigger,
             kind = ?event.kind,
-            repository = %event.repository,
+            scope = %event.place.scope(),
             number = event.number,
             disposition = %receipt.disposition,
             reason = receipt.reason,

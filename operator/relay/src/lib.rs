@@ -1,19 +1,23 @@
 //! Events in and messages out: the one `ingest`, the runner that looks after sources, and the outbox's runner.
 
+mod authority;
+mod backfill;
+mod chat;
 mod ingest;
 mod outbox;
 mod rate;
 mod screen;
+mod sockets;
 mod sources;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use superagent_channels::Forges;
+pub use superagent_channels::WebhookError;
+pub use superagent_channels::chat::Rejected;
+use superagent_channels::{Chats, Forges};
 use superagent_domain::config::Configs;
 use superagent_store::{Replica, Store};
-
-pub use superagent_channels::WebhookError;
 
 pub use crate::ingest::{Accepted, Refused, Webhook};
 use crate::rate::Meters;
@@ -24,16 +28,39 @@ pub struct Relay {
     store: Store,
     configs: Configs,
     forges: Forges,
+    chats: Chats,
     meters: Meters,
 }
 
 impl Relay {
-    pub fn new(store: Store, configs: Configs, forges: Forges) -> Arc<Self> {
-        Arc::new(Self { store, configs, forges, meters: Meters::default() })
+    pub fn new(store: Store, configs: Configs, forges: Forges, chats: Chats) -> Arc<Self> {
+        Arc::new(Self { store, configs, forges, chats, meters: Meters::default() })
     }
 
     /// Runs for ever. Start it once the configuration has loaded.
     pub async fn run(self: &Arc<Self>, replica: &Replica) {
-        tokio::join!(self.run_sources(), self.run_outbox(replica));
+        tokio::join!(
+            self.run_sources(replica),
+            self.run_sockets(replica),
+            self.run_outbox(replica),
+            self.run_batches(replica)
+        );
+    }
+
+    async fn run_batches(&self, replica: &Replica) {
+        loop {
+            tokio::time::sleep(SWEEP).await;
+            // An outage of Postgres is logged by the heartbeat.
+            let ages = if replica.standing().leads {
+                self.store.batch_ages().await.unwrap_or_default()
+            } else {
+                Vec::new()
+            };
+            for (router, age) in ages {
+                if self.configs.get(&router).is_some_and(|config| age >= config.batch_after) {
+                    let _ = self.store.release_batch(&router).await;
+                }
+            }
+        }
     }
 }

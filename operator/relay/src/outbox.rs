@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use superagent_channels::{ChannelError, Forge};
+use superagent_channels::{ChannelError, ChatHandle, Forge};
 use superagent_domain::routing::Origin;
-use superagent_domain::{Reason, Sent};
+use superagent_domain::{Outbound, Problem, Reason, Sent};
 use superagent_store::{Attempt, Replica, Result, Signal};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
@@ -51,21 +51,33 @@ impl Relay {
     fn open_sources(&self) -> Vec<Origin> {
         let mut open = Vec::new();
         for config in self.configs.all().iter().filter(|config| !config.suspended) {
-            let connected = config.sources.iter().filter(|source| source.connection.is_ok());
+            let forges =
+                config.sources.iter().filter(|source| source.connection.is_ok()).map(|source| &source.name);
+            let chats = config.chats.iter().filter(|chat| chat.connection.is_ok()).map(|chat| &chat.name);
             open.extend(
-                connected.map(|source| Origin { router: config.id.clone(), source: source.name.clone() }),
+                forges.chain(chats).map(|name| Origin { router: config.id.clone(), source: name.clone() }),
             );
         }
         open
     }
 
+    async fn channel(&self, attempt: &Attempt) -> Result<Channel, Problem> {
+        let (config, source) = (self.configs.require(&attempt.origin.router)?, &attempt.origin.source);
+        Ok(match (attempt.message.repository(), config.chat(source)) {
+            (Some(repository), _) => Channel::Forge(self.forges.get(config.connection(source, repository)?)),
+            (None, Some(chat)) => {
+                Channel::Chat(self.chats.get(chat.connection.as_ref().map_err(Clone::clone)?).await)
+            }
+            (None, None) => {
+                return Err(Reason::NotPermitted.because(format!("source {source} is no longer a chat")));
+            }
+        })
+    }
+
     async fn attempt(&self, attempt: &Attempt, cutoff: Instant) -> Result<()> {
         let backoff = LONGEST_BACKOFF.min(Duration::from_secs(1 << attempt.number.clamp(0, 16)));
-        let connection = (self.configs.require(&attempt.origin.router)).and_then(|config| {
-            config.connection(&attempt.origin.source, attempt.message.repository()).cloned()
-        });
-        let forge = match connection {
-            Ok(connection) => self.forges.get(&connection),
+        let channel = match self.channel(attempt).await {
+            Ok(channel) => channel,
             Err(problem) if problem.reason == Reason::NotPermitted => {
                 return self.store.record_unsendable(attempt, &problem.message).await;
             }
@@ -73,8 +85,9 @@ impl Relay {
                 return self.store.postpone_send(attempt, &problem.message, backoff).await.map(drop);
             }
         };
-        let sent =
-            timeout_at(cutoff, send_once(&forge, attempt, cutoff)).await.unwrap_or_else(|_| Err(too_late()));
+        let sent = timeout_at(cutoff, send_once(&channel, attempt, cutoff))
+            .await
+            .unwrap_or_else(|_| Err(too_late()));
         let is_latest = match sent {
             Ok(sent) => self.store.record_sent(attempt, &sent).await?,
             Err(ChannelError::Refused(cause)) => {
@@ -95,20 +108,46 @@ impl Relay {
             // Looking for the marker deletes the later one.
             for pause in [Duration::ZERO, DEADLINE] {
                 tokio::time::sleep(pause).await;
-                let _ = forge.find(&attempt.id, &attempt.message).await;
+                let _ = channel.find(attempt).await;
             }
         }
         Ok(())
     }
 }
 
-fn too_late() -> ChannelError {
-    ChannelError::Unavailable { message: "the forge did not answer in time".into(), retry_after: None }
+enum Channel {
+    Forge(Arc<Forge>),
+    Chat(Arc<ChatHandle>),
 }
 
-async fn send_once(forge: &Forge, attempt: &Attempt, cutoff: Instant) -> Result<Sent, ChannelError> {
+impl Channel {
+    async fn find(&self, Attempt { id, message, .. }: &Attempt) -> Result<Option<Sent>, ChannelError> {
+        match (self, message) {
+            (Self::Forge(forge), _) => forge.find(id, message).await,
+            (Self::Chat(chat), Outbound::Chat(post)) => Ok(chat.find(id, post).await?.then(Sent::default)),
+            (Self::Chat(_), _) => Ok(None),
+        }
+    }
+
+    async fn send(&self, Attempt { id, message, .. }: &Attempt) -> Result<Sent, ChannelError> {
+        match (self, message) {
+            (Self::Forge(forge), _) => forge.send(id, message).await,
+            (Self::Chat(chat), Outbound::Chat(post)) => chat.send(id, post).await.map(|()| Sent::default()),
+            (Self::Chat(chat), Outbound::Reaction { channel, message }) => {
+                chat.react(channel, message).await.map(|()| Sent::default())
+            }
+            (Self::Chat(_), _) => Err(ChannelError::Refused("its source is no longer a forge".into())),
+        }
+    }
+}
+
+fn too_late() -> ChannelError {
+    ChannelError::Unavailable { message: "it was not answered in time".into(), retry_after: None }
+}
+
+async fn send_once(channel: &Channel, attempt: &Attempt, cutoff: Instant) -> Result<Sent, ChannelError> {
     if attempt.number > 1
-        && let Some(sent) = forge.find(&attempt.id, &attempt.message).await?
+        && let Some(sent) = channel.find(attempt).await?
     {
         return Ok(sent);
     }
@@ -116,5 +155,5 @@ async fn send_once(forge: &Forge, attempt: &Attempt, cutoff: Instant) -> Result<
     if Instant::now() >= cutoff {
         return Err(too_late());
     }
-    forge.send(&attempt.id, &attempt.message).await
+    channel.send(attempt).await
 }

@@ -1,10 +1,11 @@
-//! Each source's rate limits, and its counts of what was not stored.
+//! Each source's rate limits, and what has happened to it that is yet to be stored.
 
 use std::collections::HashMap;
 use std::time::Instant;
 
 use parking_lot::Mutex;
 use superagent_domain::routing::Origin;
+use superagent_store::Vitals;
 
 const BURST_SECONDS: f64 = 10.0;
 const STRANGERS_SHARE: f64 = 0.1;
@@ -13,19 +14,12 @@ const STRANGERS_SHARE: f64 = 0.1;
 pub(crate) struct Meters {
     /// Strangers have a bucket of their own, so that they cannot crowd out the team.
     buckets: Mutex<HashMap<(Origin, bool), Bucket>>,
-    counts: Mutex<HashMap<Origin, Counts>>,
+    vitals: Mutex<HashMap<Origin, Vitals>>,
 }
 
 struct Bucket {
     tokens: f64,
     filled_at: Instant,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Counts {
-    pub out_of_scope: i64,
-    pub refused: i64,
-    pub since: Instant,
 }
 
 impl Meters {
@@ -43,25 +37,18 @@ impl Meters {
         admitted
     }
 
-    pub fn count_out_of_scope(&self, origin: &Origin) {
-        self.add(origin.clone(), Counts { out_of_scope: 1, refused: 0, since: Instant::now() });
+    pub fn note(&self, origin: &Origin, more: Vitals) {
+        let mut all = self.vitals.lock();
+        let vitals = all.entry(origin.clone()).or_default();
+        vitals.out_of_scope += more.out_of_scope;
+        vitals.refused += more.refused;
+        vitals.gap_from = vitals.gap_from.into_iter().chain(more.gap_from).min();
+        vitals.heard |= more.heard;
+        vitals.malformed = more.malformed.or(vitals.malformed.take());
     }
 
-    pub fn count_refused(&self, origin: &Origin) {
-        self.add(origin.clone(), Counts { out_of_scope: 0, refused: 1, since: Instant::now() });
-    }
-
-    pub fn add(&self, origin: Origin, more: Counts) {
-        let merge = |counts: &mut Counts| {
-            counts.out_of_scope += more.out_of_scope;
-            counts.refused += more.refused;
-            counts.since = counts.since.min(more.since);
-        };
-        self.counts.lock().entry(origin).and_modify(merge).or_insert(more);
-    }
-
-    pub fn take_counts(&self) -> HashMap<Origin, Counts> {
-        std::mem::take(&mut self.counts.lock())
+    pub fn take_vitals(&self) -> HashMap<Origin, Vitals> {
+        std::mem::take(&mut self.vitals.lock())
     }
 }
 

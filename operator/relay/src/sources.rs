@@ -1,4 +1,4 @@
-//! Looks after every source: checks its connection, and screens the events that were held.
+//! Looks after every source: checks its connection, screens the events that were held, and fills its gaps.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use superagent_domain::config::{RouterConfig, Source};
-use superagent_domain::routing::{Origin, Verdict};
-use superagent_domain::{Problem, Repository};
-use superagent_store::Signal;
+use superagent_domain::Problem;
+use superagent_domain::config::{ChatSource, RouterConfig};
+use superagent_domain::routing::Origin;
+use superagent_store::{Gap, Replica, Result, Signal};
 
-use crate::screen::in_source;
+use crate::screen::{in_chat, in_forge};
 use crate::{Relay, SWEEP};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -19,7 +19,7 @@ const LAST_RETRY: Duration = Duration::from_secs(60);
 
 /// How a source's last visit went.
 struct Visit {
-    source: Source,
+    config: Arc<RouterConfig>,
     state: State,
 }
 
@@ -29,36 +29,49 @@ enum State {
     Failing { retry_at: Instant, waited: Duration },
 }
 
+/// What waits for a visit.
+#[derive(Default)]
+struct Errands {
+    /// Repositories and channels with held events.
+    held: Vec<String>,
+    gap: Option<Gap>,
+}
+
 impl Relay {
-    pub(crate) async fn run_sources(&self) {
+    pub(crate) async fn run_sources(&self, replica: &Replica) {
         let mut signals = self.store.signals().listen();
         let mut visits: HashMap<Origin, Visit> = HashMap::new();
         // Visits run side by side, so that one silent forge holds up no other.
         let mut running = FuturesUnordered::new();
         loop {
-            let mut held: HashMap<Origin, Vec<Repository>> = HashMap::new();
-            for (origin, repository) in self.store.held_scopes().await.unwrap_or_default() {
-                held.entry(origin).or_default().push(repository);
-            }
+            let mut errands = self.errands(replica).await;
             for config in self.configs.all() {
-                for source in &config.sources {
-                    let origin = Origin { router: config.id.clone(), source: source.name.clone() };
-                    let held = held.remove(&origin).unwrap_or_default();
+                let names = config
+                    .sources
+                    .iter()
+                    .map(|source| &source.name)
+                    .chain(config.chats.iter().map(|chat| &chat.name));
+                for name in names {
+                    let origin = Origin { router: config.id.clone(), source: name.clone() };
+                    let errands = errands.remove(&origin);
+                    let is_same = |old: &RouterConfig| {
+                        old.source(name) == config.source(name) && old.chat(name) == config.chat(name)
+                    };
                     let waited = match visits.get(&origin) {
                         Some(Visit { state: State::Running, .. }) => continue,
-                        Some(Visit { source: visited, state }) if visited == source => match *state {
+                        Some(Visit { config: visited, state }) if is_same(visited) => match *state {
                             State::Failing { retry_at, waited } if retry_at <= Instant::now() => waited,
-                            State::Well if !held.is_empty() => Duration::ZERO,
+                            State::Well if errands.is_some() => Duration::ZERO,
                             _ => continue,
                         },
                         _ => Duration::ZERO,
                     };
-                    visits.insert(origin.clone(), Visit { source: source.clone(), state: State::Running });
-                    running.push(self.visit(config.clone(), origin, held, waited));
+                    visits.insert(origin.clone(), Visit { config: config.clone(), state: State::Running });
+                    running.push(self.visit(config.clone(), origin, errands.unwrap_or_default(), waited));
                 }
             }
             visits.retain(|origin, _| self.configs.get(&origin.router).is_some());
-            self.flush_counts().await;
+            self.flush_vitals().await;
 
             let mut pause = std::pin::pin!(signals.wait(&Signal::Config, SWEEP));
             loop {
@@ -70,22 +83,37 @@ impl Relay {
         }
     }
 
+    async fn errands(&self, replica: &Replica) -> HashMap<Origin, Errands> {
+        let mut errands: HashMap<Origin, Errands> = HashMap::new();
+        for (origin, scope) in self.store.held_scopes().await.unwrap_or_default() {
+            errands.entry(origin).or_default().held.push(scope);
+        }
+        for gap in
+            if replica.standing().leads { self.store.gaps().await.unwrap_or_default() } else { Vec::new() }
+        {
+            let origin = gap.origin.clone();
+            if self.configs.get(&origin.router).is_some_and(|config| config.chat(&origin.source).is_some()) {
+                errands.entry(origin).or_default().gap = Some(gap);
+            }
+        }
+        errands
+    }
+
     async fn visit(
         &self,
         config: Arc<RouterConfig>,
         origin: Origin,
-        held: Vec<Repository>,
+        errands: Errands,
         waited: Duration,
     ) -> (Origin, State) {
-        let Some(source) = config.source(&origin.source) else { return (origin, State::Well) };
         let visited = async {
-            let found = self.check(&config, source, &origin, &held).await?;
+            let found = self.check(&config, &origin, errands).await?;
             self.store.record_source_check(&origin, found.as_deref()).await?;
-            superagent_store::Result::<_>::Ok(found.is_ok())
+            Result::<_>::Ok(found.is_ok())
         };
         let well = visited
             .await
-            .inspect_err(|error| tracing::warn!(source = source.name, %error, "checking a source"));
+            .inspect_err(|error| tracing::warn!(source = origin.source, %error, "checking a source"));
         let waited = (waited * 2).clamp(FIRST_RETRY, LAST_RETRY);
         let state = if matches!(well, Ok(true)) {
             State::Well
@@ -99,24 +127,13 @@ impl Relay {
     async fn check(
         &self,
         config: &RouterConfig,
-        source: &Source,
         origin: &Origin,
-        held: &[Repository],
-    ) -> superagent_store::Result<Result<String, Problem>> {
-        let mut found = match &source.connection {
-            Ok(connection) => {
-                self.forges.get(connection).account().await.map_err(|error| in_source(source, &error))
-            }
-            Err(problem) => Err(problem.clone()),
-        };
-        for repository in if found.is_ok() { held } else { &[] } {
-            while let Some(trigger) = self.store.oldest_held(origin, repository).await? {
-                let screened = if source.repositories.contains(repository) {
-                    self.screen(config, source, &trigger.event).await
-                } else {
-                    Ok((trigger.event, Verdict::Dropped("the source no longer lists its repository".into())))
-                };
-                match screened {
+        errands: Errands,
+    ) -> Result<Result<String, Problem>> {
+        let mut found = Ok(String::new());
+        for scope in &errands.held {
+            while let Some(trigger) = self.store.oldest_held(origin, scope).await? {
+                match self.screen(config, origin, &trigger.event).await {
                     Ok((event, verdict)) => self.store.release(&trigger.id, origin, &event, &verdict).await?,
                     Err(problem) => {
                         found = Err(problem);
@@ -125,15 +142,48 @@ impl Relay {
                 }
             }
         }
-        Ok(found)
+        let account = match (config.source(&origin.source), config.chat(&origin.source)) {
+            (Some(source), _) => match &source.connection {
+                Ok(connection) => {
+                    self.forges.get(connection).account().await.map_err(|error| in_forge(source, &error))
+                }
+                Err(problem) => Err(problem.clone()),
+            },
+            (None, Some(source)) => self.check_chat(config, source, errands.gap).await?,
+            (None, None) => Ok(String::new()),
+        };
+        Ok(account.and_then(|account| found.map(|_| account)))
     }
 
-    async fn flush_counts(&self) {
-        for (origin, counts) in self.meters.take_counts() {
-            let span = counts.since.elapsed().as_secs_f64();
-            if self.store.count_deliveries(&origin, counts.out_of_scope, counts.refused, span).await.is_err()
-            {
-                self.meters.add(origin, counts);
+    async fn check_chat(
+        &self,
+        config: &RouterConfig,
+        source: &ChatSource,
+        gap: Option<Gap>,
+    ) -> Result<Result<String, Problem>> {
+        let chat = match &source.connection {
+            Ok(connection) => self.chats.get(connection).await,
+            Err(problem) => return Ok(Err(problem.clone())),
+        };
+        let checking = async {
+            let account = chat.account().await?;
+            for channel in &source.channels {
+                chat.check_channel(channel).await?;
+            }
+            Ok(account)
+        };
+        match (checking.await, gap) {
+            (Ok(account), Some(gap)) => {
+                Ok(self.backfill(config, source, &chat, &gap).await?.map(|()| account))
+            }
+            (checked, _) => Ok(checked.map_err(|error| in_chat(source, &error))),
+        }
+    }
+
+    async fn flush_vitals(&self) {
+        for (origin, vitals) in self.meters.take_vitals() {
+            if self.store.record_vitals(&origin, &vitals).await.is_err() {
+                self.meters.note(&origin, vitals);
             }
         }
     }

@@ -23,6 +23,7 @@ create table routers (
     namespace_uid text not null,
     namespace     text not null,
     name          text not null,
+    -- That of its team's desk.
     session_id    text not null,
     -- When an operator last had its object.
     seen_at       timestamptz not null default now(),
@@ -46,7 +47,31 @@ create table sources (
     refused      bigint not null default 0,
     gap_from     timestamptz,
     gap_until    timestamptz,
+    -- Facts about its health. Each is written alone, so that none can hide another.
+    listened_at  timestamptz,
+    frame_at     timestamptz,
+    malformed    text,
+    malformed_at timestamptz,
     primary key (router_id, name)
+);
+
+-- Each replica's socket to a chat.
+create table sockets (
+    router_id text not null references routers,
+    source    text not null,
+    replica   text not null,
+    -- Null while it is connected.
+    fault     text,
+    primary key (router_id, source, replica)
+);
+
+-- Who has been told that the agent will not act for them.
+create table refusals (
+    router_id text not null references routers,
+    source    text not null,
+    subject   text not null,
+    told_at   timestamptz not null default now(),
+    primary key (router_id, source, subject)
 );
 
 create table replicas (
@@ -64,6 +89,10 @@ create sequence call_tickets;
 create table sessions (
     id          text primary key,
     router_id   text not null references routers,
+    -- Which of the Router's contexts it is. Null for a Worker's.
+    desk        text,
+    -- It spends the budget for speculation.
+    speculative boolean not null default false,
     -- The lease. Every claim and every stop raises the fence, and every write checks it.
     owner       text,
     fence       bigint not null default 0,
@@ -90,9 +119,11 @@ create table sessions (
     tokens      bigint not null default 0,
     -- Where a person last spoke to a Worker, whether it has yet to deal with that, and when it last spoke.
     reply_thread text,
+    reply_to    text,
     asked       boolean not null default false,
     spoke_seq   integer
 ) with (fillfactor = 50);
+create unique index sessions_by_desk on sessions (router_id, desk) where desk is not null;
 create index sessions_due on sessions (due_at) where due_at is not null;
 
 -- Append-only. It has no foreign key, since every insert comes from an update of its session's row.
@@ -120,15 +151,20 @@ create table spend (
     router_id text not null,
     day       date not null,
     slot      integer not null,
+    speculative boolean not null,
     tokens    bigint not null,
-    primary key (router_id, day, slot)
+    primary key (router_id, day, speculative, slot)
 ) with (fillfactor = 50);
 
 create table threads (
     id              text primary key,
     connection      text not null,
-    repository      text not null,
-    number          bigint not null,
+    key             text not null,
+    -- Its repository or channel.
+    scope           text not null,
+    is_chat         boolean not null,
+    desk            text not null,
+    active_at       timestamptz not null default now(),
     router_id       text not null references routers,
     source          text not null,
     is_pull_request boolean not null default false,
@@ -136,7 +172,7 @@ create table threads (
     opening_trusted boolean not null default false,
     head_sha        text,
     bot_turns       integer not null default 0,
-    unique (connection, repository, number)
+    unique (connection, key)
 );
 create index threads_by_head on threads (head_sha) where head_sha is not null;
 
@@ -150,6 +186,13 @@ create table workers (
     object_uid   text unique,
     -- A person applied the object, so the operator neither makes nor expires it.
     applied      boolean not null,
+    -- The desk that hears of it.
+    desk         text not null,
+    speculative  boolean not null,
+    -- What a speculative Worker has delivered. Until then it is muted.
+    evidence     text,
+    -- Its chat threads have been given its result.
+    concluded    boolean not null default false,
     title        text not null,
     task         text not null,
     source       text,
@@ -200,7 +243,8 @@ create table triggers (
     key         text not null,
     router_id   text not null references routers,
     source      text not null,
-    repository  text not null,
+    scope       text not null,
+    desk        text not null,
     thread_id   text references threads,
     event       text not null,
     -- Whether a model may be shown it as part of its thread.
@@ -209,14 +253,17 @@ create table triggers (
     reason      text not null,
     worker_id   text references workers,
     failures    integer not null default 0,
+    -- Its batch has gone to the proactive desk.
+    released    boolean not null default false,
     received_at timestamptz not null default now(),
     unique (connection, key)
 );
 create index triggers_by_age on triggers (router_id, received_at);
 create index triggers_by_thread on triggers (thread_id, seq);
 create index triggers_open on triggers (router_id, disposition, seq)
-    where disposition in ('held', 'undecided', 'parked', 'withheld');
-create index triggers_open_by_thread on triggers (thread_id) where disposition in ('held', 'undecided');
+    where disposition in ('held', 'undecided', 'batched', 'parked', 'withheld');
+create index triggers_by_worker on triggers (worker_id) where worker_id is not null;
+create index triggers_open_by_thread on triggers (thread_id) where disposition in ('held', 'undecided', 'batched');
 
 -- A command line's session. Its key is good only with Kubernetes RBAC, which is asked on every request.
 create table logins (
@@ -225,21 +272,22 @@ create table logins (
     expires_at timestamptz not null
 );
 
--- A Kubernetes user has said that a login is theirs. The login has yet to say the code.
+-- Someone has said that another name is theirs. That name has yet to say the code.
 create table link_codes (
-    code            text primary key,
-    namespace_uid   text not null,
-    login           text not null,
-    kubernetes_user text not null,
-    expires_at      timestamptz not null
+    code          text primary key,
+    namespace_uid text not null,
+    offered_by    text not null,
+    -- The one login that may say it. Without one, it may be said only in a direct message.
+    login         text,
+    expires_at    timestamptz not null
 );
 
+-- Two names of one person. Each pair is here both ways round.
 create table links (
-    router_id       text not null references routers,
-    source          text not null,
-    login           text not null,
-    kubernetes_user text not null,
-    primary key (router_id, source, login)
+    router_id text not null references routers,
+    name      text not null,
+    other     text not null,
+    primary key (router_id, name, other)
 );
 
 create table join_tokens (

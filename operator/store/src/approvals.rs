@@ -3,8 +3,9 @@
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
 use superagent_domain::approval::Action;
-use superagent_domain::routing::Disposition;
-use superagent_domain::{ApprovalId, Outbound, Person, RouterId, ThreadId, WorkerId};
+use superagent_domain::chat::Button;
+use superagent_domain::routing::{Disposition, Origin};
+use superagent_domain::{ApprovalId, Outbound, Person, RouterId, ThreadId, ThreadKey, WorkerId};
 
 use crate::json::Json;
 use crate::triggers::select_triggers;
@@ -42,8 +43,16 @@ pub enum Consent {
 }
 
 impl Store {
+    /// The messages that were given to a Worker or withheld from it, oldest first.
+    pub async fn messages_for(&self, worker: &Worker) -> Result<Vec<Trigger>> {
+        let messages = select_triggers!("where worker_id = $1 order by seq");
+        Ok(sqlx::query_as(messages).bind(&worker.id).fetch_all(&self.pool).await?)
+    }
+}
+
+impl Tx {
     /// Oldest first. Only a Worker that has ended before it ran has nothing left to approve.
-    pub async fn open_approvals(&self, namespace: &str) -> Result<Vec<Approval>> {
+    pub async fn open_approvals(&mut self, namespace: &str) -> Result<Vec<Approval>> {
         let open = sqlx::query_as(
             "select a.id, w.router_id, a.worker_id, a.action, a.approver
              from approvals a join workers w on w.id = a.worker_id join workspaces p on p.worker_id = w.id
@@ -51,33 +60,24 @@ impl Store {
              where a.granted is null and w.namespace = $1 and w.deleted_at is null and e.revoked_at is null
                and (w.ended_at is null or p.approved) order by a.created_at limit 1000",
         );
-        Ok(open.bind(namespace).fetch_all(&self.pool).await?)
-    }
-
-    /// The messages that were given to a Worker or withheld from it, oldest first.
-    pub async fn messages_for(&self, worker: &Worker) -> Result<Vec<Trigger>> {
-        let messages = select_triggers!(
-            "where thread_id in (select thread_id from subscriptions where worker_id = $1) and worker_id = $1 order by seq"
-        );
-        Ok(sqlx::query_as(messages).bind(&worker.id).fetch_all(&self.pool).await?)
+        Ok(open.bind(namespace).fetch_all(&mut *self.sql).await?)
     }
 
     /// False if it has been decided already.
-    pub async fn decide(&self, approval: &Approval, granted: bool) -> Result<bool> {
-        let mut tx = self.begin().await?;
-        let Some(worker) = tx.lock_worker(&approval.router, &approval.worker).await? else {
+    pub async fn decide(&mut self, approval: &Approval, granted: bool) -> Result<bool> {
+        let Some(worker) = self.lock_worker(&approval.router, &approval.worker).await? else {
             return Ok(false);
         };
         let decide = sqlx::query("update approvals set granted = $2 where id = $1 and granted is null");
-        if decide.bind(&approval.id).bind(granted).execute(&mut *tx.sql).await?.rows_affected() == 0 {
+        if decide.bind(&approval.id).bind(granted).execute(&mut *self.sql).await?.rows_affected() == 0 {
             return Ok(false);
         }
         match &approval.action {
             Action::Run => {
                 let approve = sqlx::query("update workspaces set approved = $2 where id = $1");
-                approve.bind(&worker.workspace).bind(granted).execute(&mut *tx.sql).await?;
-                tx.end_hold(&worker).await?;
-                tx.raise(Signal::Machines);
+                approve.bind(&worker.workspace).bind(granted).execute(&mut *self.sql).await?;
+                self.end_hold(&worker).await?;
+                self.raise(Signal::Machines);
             }
             Action::Steer(person) => {
                 let withheld = select_triggers!(
@@ -86,10 +86,10 @@ impl Store {
                 let withheld: Vec<Trigger> = sqlx::query_as(withheld)
                     .bind(&worker.router)
                     .bind(&worker.id)
-                    .fetch_all(&mut *tx.sql)
+                    .fetch_all(&mut *self.sql)
                     .await?;
                 for trigger in withheld.iter().filter(|trigger| trigger.author() == *person) {
-                    tx.hand_over(
+                    self.hand_over(
                         &worker,
                         trigger,
                         Disposition::Delivered,
@@ -99,11 +99,9 @@ impl Store {
                 }
             }
         }
-        tx.commit().await.map(|()| true)
+        Ok(true)
     }
-}
 
-impl Tx {
     /// Whether a person's words may reach a Worker. It asks nobody.
     pub async fn may_steer(&mut self, worker: &Worker, person: &Person) -> Result<bool> {
         let Some(machine) = &worker.machine else { return Ok(true) };
@@ -139,6 +137,35 @@ impl Tx {
         })
     }
 
+    /// Puts an approval to a thread. In a chat it notifies the machine's owner, if they are known there.
+    pub async fn ask_owner(
+        &mut self,
+        worker: &Worker,
+        id: &ApprovalId,
+        (origin, thread): (&Origin, &ThreadKey),
+        what: &str,
+    ) -> Result<()> {
+        let Some(machine) = &worker.machine else { return Ok(()) };
+        let names = self.names_of(&worker.router, &Person::User(machine.terms.owner.clone())).await?;
+        let owner = names.into_iter().find_map(|name| match name {
+            Person::Login { source, login } if source == origin.source => Some(login),
+            _ => None,
+        });
+        let button =
+            |label: &str| Button { label: label.into(), says: format!("{} {id}", label.to_lowercase()) };
+        let text = format!(
+            "{what}: tell me `approve {id}`, or run `superagent approve -n {} {id}`.",
+            worker.namespace
+        );
+        self.enqueue(
+            origin,
+            None,
+            &Outbound::question(thread, text, owner, vec![button("Approve"), button("Deny")]),
+        )
+        .await
+        .map(drop)
+    }
+
     async fn consent_in(&mut self, thread: &ThreadId, worker: &Worker, trigger: &Trigger) -> Result<Consent> {
         if !trigger.event.kind.is_message() {
             // A fact about the thread. Its text is marked as untrusted.
@@ -163,6 +190,24 @@ impl Tx {
         disposition: Disposition,
         reason: &str,
     ) -> Result<(Disposition, String)> {
+        if !trigger.may_steer(worker) {
+            let reason = "its author may not use the Worker's repository";
+            if let Some(thread) = trigger.event.thread_key().filter(|_| trigger.event.is_from_a_person()) {
+                let why = "This work is on a repository that you may not use, so I cannot take that in.";
+                self.refuse_once(
+                    &trigger.origin,
+                    &format!("{} {}", trigger.event.author.login, worker.id),
+                    &thread,
+                    why,
+                )
+                .await?;
+            }
+            let refuse = sqlx::query(
+                "update triggers set disposition = 'filtered', reason = $2, worker_id = null where id = $1",
+            );
+            refuse.bind(&trigger.id).bind(reason).execute(&mut *self.sql).await?;
+            return Ok((Disposition::Filtered, reason.into()));
+        }
         let consent = match &trigger.thread {
             Some(thread) if worker.machine.is_some() => self.consent_in(thread, worker, trigger).await?,
             _ => Consent::Given,
@@ -186,14 +231,23 @@ impl Tx {
             .execute(&mut *self.sql)
             .await?;
         match (consent, trigger.event.thread_key()) {
-            (Consent::Given, _) => self.wake_worker(worker, &Mail::Trigger(trigger.id.clone())).await?,
+            (Consent::Given, _) => {
+                self.wake_worker(worker, &Mail::Trigger(trigger.id.clone())).await?;
+                let was_asked = trigger.event.is_from_a_person()
+                    && !worker.is_muted()
+                    && trigger.disposition != Disposition::Batched;
+                if let Some(chat) = trigger.event.chat().filter(|chat| was_asked && !chat.pressed) {
+                    let taken =
+                        Outbound::Reaction { channel: chat.channel.clone(), message: chat.message.clone() };
+                    self.enqueue(&trigger.origin, None, &taken).await?;
+                }
+            }
             (Consent::Asked(id, true), Some(thread)) if trigger.event.is_from_a_person() => {
-                let notice = format!(
-                    "This work runs on the machine `{machine}`, so messages from `{}` wait until its owner approves: \
-                     `superagent approve -n {} {id}`",
-                    trigger.event.author.login, worker.namespace
+                let what = format!(
+                    "This work runs on the machine `{machine}`, so messages from `{}` wait until its owner approves",
+                    trigger.event.author_name()
                 );
-                self.enqueue(&trigger.origin, None, &Outbound::comment(&thread, notice)).await?;
+                self.ask_owner(worker, &id, (&trigger.origin, &thread), &what).await?;
             }
             _ => {}
         }

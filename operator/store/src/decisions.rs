@@ -2,7 +2,7 @@
 
 use superagent_domain::routing::Disposition;
 use superagent_domain::text::storable;
-use superagent_domain::{RouterId, TriggerId};
+use superagent_domain::{Desk, RouterId, ThreadId, TriggerId};
 
 use crate::triggers::select_triggers;
 use crate::{Lease, Mail, Result, Thread, Trigger, Tx, Worker};
@@ -34,7 +34,7 @@ impl Tx {
         disposition: Disposition,
         reason: &str,
     ) -> Result<()> {
-        sqlx::query("update triggers set disposition = $2, reason = $3 where id = any($1) and disposition = 'undecided'")
+        sqlx::query("update triggers set disposition = $2, reason = $3 where id = any($1) and disposition in ('undecided', 'batched')")
             .bind(triggers.iter().map(|trigger| trigger.id.as_str()).collect::<Vec<_>>())
             .bind(disposition)
             .bind(storable(reason))
@@ -52,14 +52,19 @@ impl Tx {
         Ok(())
     }
 
-    /// Marks what a locked Worker has not read as answered, so that the Router does not dispatch it again.
-    pub async fn close_unread(&mut self, worker: &Worker, reason: &str) -> Result<()> {
+    /// Marks what a locked Worker has not read, from one thread or all, as answered, so that the Router does not dispatch it again.
+    pub async fn close_unread(
+        &mut self,
+        worker: &Worker,
+        thread: Option<&ThreadId>,
+        reason: &str,
+    ) -> Result<()> {
         sqlx::query(
-            "with unread as (delete from inbox where session_id = $1 and kind = 'trigger' returning body)
+            "with unread as (delete from inbox where session_id = $1 and kind = 'trigger'
+                 and ($3::text is null or body in (select id from triggers where thread_id = $3)) returning body)
              update triggers set disposition = 'answered', reason = $2 where id in (select body from unread)",
         )
-        .bind(&worker.session)
-        .bind(storable(reason))
+        .bind(&worker.session).bind(storable(reason)).bind(thread)
         .execute(&mut *self.sql)
         .await?;
         Ok(())
@@ -73,7 +78,34 @@ impl Tx {
         Ok(count.bind(trigger).fetch_one(&mut *self.sql).await?)
     }
 
-    /// Moves every undecided trigger of a locked thread to a locked Worker, and returns their ids.
+    /// Returns triggers to the desks that they came to. Their rows say so already.
+    pub(crate) async fn return_to_desks(
+        &mut self,
+        router: &RouterId,
+        returned: Vec<(TriggerId, Desk)>,
+    ) -> Result<()> {
+        for (trigger, desk) in returned {
+            let session = self.desk_session(router, &desk).await?;
+            self.post(&session, &Mail::Trigger(trigger), true).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns chat messages that came straight to a locked Worker, and gives their ids. One that the Router chose
+    /// for it stays, so that none goes back and forth.
+    pub async fn hand_back(&mut self, worker: &Worker, triggers: &[Trigger]) -> Result<Vec<TriggerId>> {
+        let returned = sqlx::query_as(
+"update triggers t set disposition = 'undecided', reason = 'its Worker handed it back'
+             where id = any($1) and worker_id = $2 and disposition = 'delivered' and (select is_chat from threads where id = t.thread_id)
+               and not exists (select from inbox where session_id = $3 and kind = 'trigger' and body = t.id) returning id, desk");
+        let ids: Vec<&str> = triggers.iter().map(|trigger| trigger.id.as_str()).collect();
+        let returned: Vec<(TriggerId, Desk)> =
+            returned.bind(ids).bind(&worker.id).bind(&worker.session).fetch_all(&mut *self.sql).await?;
+        let ids = returned.iter().map(|(id, _)| id.clone()).collect();
+        self.return_to_desks(&worker.router, returned).await.map(|()| ids)
+    }
+
+    /// Moves every undecided or batched trigger of a locked thread to a locked Worker, and returns their ids.
     /// Their letters stay in the Router's inbox, which skips what has been decided.
     pub(crate) async fn move_undecided(
         &mut self,
@@ -82,7 +114,7 @@ impl Tx {
         disposition: Disposition,
     ) -> Result<Vec<TriggerId>> {
         let undecided = select_triggers!(
-            "where thread_id = $1 and disposition = 'undecided' order by seq for no key update"
+            "where thread_id = $1 and disposition in ('undecided', 'batched') order by seq for no key update"
         );
         let undecided: Vec<Trigger> =
             sqlx::query_as(undecided).bind(&thread.id).fetch_all(&mut *self.sql).await?;

@@ -2,8 +2,6 @@
 
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
-use superagent_domain::routing::Origin;
-use superagent_domain::text::storable;
 use superagent_domain::{Problem, RouterId};
 
 use crate::json::{self, Json};
@@ -19,6 +17,7 @@ pub struct RouterHealth {
     pub waiting_triggers: i64,
     pub parked_triggers: i64,
     pub tokens_today: i64,
+    pub speculative_tokens_today: i64,
     /// Expired volumes whose unpushed work could not be saved.
     pub kept_volumes: i64,
     /// The cause of the latest send that failed in the last day, or is failing now.
@@ -32,6 +31,14 @@ pub struct SourceHealth {
     pub problem: Option<Problem>,
     pub out_of_scope: i64,
     pub refused: i64,
+    /// When anything last came from it, in seconds since 1970, to the minute.
+    pub last_frame: Option<i64>,
+    /// The latest thing from it that could not be read, if that was in the last ten minutes.
+    pub malformed: Option<String>,
+    /// How many live replicas have a socket to it.
+    pub sockets: i64,
+    /// Why one of them has none.
+    pub socket_fault: Option<Problem>,
 }
 
 impl FromRow<'_, PgRow> for SourceHealth {
@@ -42,6 +49,10 @@ impl FromRow<'_, PgRow> for SourceHealth {
             problem: json::optional(row, "problem")?,
             out_of_scope: row.try_get("out_of_scope")?,
             refused: row.try_get("refused")?,
+            last_frame: row.try_get("last_frame")?,
+            malformed: row.try_get("malformed")?,
+            sockets: row.try_get("sockets")?,
+            socket_fault: json::optional(row, "fault")?,
         })
     }
 }
@@ -56,7 +67,12 @@ impl Store {
         .fetch_all(&self.pool)
         .await?;
         let sources = sqlx::query_as(
-            "select name, account, problem, out_of_scope, refused from sources where router_id = $1",
+            "select name, account, problem, out_of_scope, refused, extract(epoch from date_trunc('minute', frame_at))::bigint as last_frame,
+                    case when malformed_at > now() - interval '10 minutes' then malformed end as malformed, sockets, fault
+             from sources s, lateral (
+                 select count(*) - count(fault) as sockets, min(fault) as fault from sockets k join replicas r on r.id = k.replica
+                 where k.router_id = $1 and k.source = s.name and r.heartbeat_at > now() - interval '3 seconds') live
+             where router_id = $1",
         )
         .bind(router);
         let (running_workers, queued_workers, waiting_triggers, parked_triggers, tokens_today, send_failure) =
@@ -66,7 +82,7 @@ impl Store {
                         (select count(*) from triggers where router_id = $1 and disposition in ('held', 'undecided')),
                         (select count(*) from triggers where router_id = $1 and disposition = 'parked'),
                         (select coalesce(sum(tokens), 0)::bigint from spend
-                         where router_id = $1 and day = (now() at time zone 'utc')::date),
+                         where router_id = $1 and not speculative and day = (now() at time zone 'utc')::date),
                         (select lane || ': ' || outcome from outbox
                          where router_id = $1 and outcome is not null and (state = 'pending' or state = 'failed' and created_at > now() - interval '1 day')
                          order by seq desc limit 1)",
@@ -76,7 +92,12 @@ impl Store {
             .await?;
         let kept_volumes =
             sqlx::query_scalar("select count(*) from workspaces where router_id = $1 and volume = 'kept'");
+        let speculated = "select coalesce(sum(tokens), 0)::bigint from spend where router_id = $1 and speculative and day = (now() at time zone 'utc')::date";
         Ok(RouterHealth {
+            speculative_tokens_today: sqlx::query_scalar(speculated)
+                .bind(router)
+                .fetch_one(&self.pool)
+                .await?,
             kept_volumes: kept_volumes.bind(router).fetch_one(&self.pool).await?,
             holds: holds.into_iter().map(|hold| hold.0).collect(),
             sources: sources.fetch_all(&self.pool).await?,
@@ -87,46 +108,5 @@ impl Store {
             tokens_today,
             send_failure,
         })
-    }
-
-    /// Records what a check of a source's connection found: its account, or what is wrong.
-    pub async fn record_source_check(&self, origin: &Origin, found: Result<&str, &Problem>) -> Result<()> {
-        sqlx::query(
-            "insert into sources (router_id, name, account, problem) values ($1, $2, $3, $4)
-             on conflict (router_id, name) do update set account = coalesce($3, sources.account), problem = $4",
-        )
-        .bind(&origin.router)
-        .bind(&origin.source)
-        .bind(found.ok().map(storable))
-        .bind(found.err().map(Json))
-        .execute(&self.pool)
-        .await?;
-        Ok(())
-    }
-
-    /// Adds to a source's counts. Refusals widen its gap to take in the last `window_seconds`.
-    pub async fn count_deliveries(
-        &self,
-        origin: &Origin,
-        out_of_scope: i64,
-        refused: i64,
-        window_seconds: f64,
-    ) -> Result<()> {
-        sqlx::query(
-            "insert into sources (router_id, name, out_of_scope, refused, gap_from, gap_until)
-             values ($1, $2, $3, $4, case when $4 > 0 then now() - make_interval(secs => $5) end, case when $4 > 0 then now() end)
-             on conflict (router_id, name) do update set
-                 out_of_scope = sources.out_of_scope + $3, refused = sources.refused + $4,
-                 gap_from = least(sources.gap_from, excluded.gap_from),
-                 gap_until = greatest(sources.gap_until, excluded.gap_until)",
-        )
-        .bind(&origin.router)
-        .bind(&origin.source)
-        .bind(out_of_scope)
-        .bind(refused)
-        .bind(window_seconds)
-        .execute(&self.pool)
-        .await?;
-        Ok(())
     }
 }

@@ -89,12 +89,12 @@ impl Tx {
     }
 
     /// Takes letters out of the inbox. Log them in the same transaction. If a person wrote in a thread
-    /// (`asked_in`), they now await an answer.
+    /// (`asked_in`, with their login), they now await an answer.
     pub async fn mark_read(
         &mut self,
         lease: &Lease,
         letters: &[Letter],
-        asked_in: Option<&ThreadId>,
+        asked_in: Option<&(ThreadId, String)>,
     ) -> Result<()> {
         self.lock_session(lease).await?;
         sqlx::query(
@@ -102,14 +102,16 @@ impl Tx {
              update sessions set (unread, woken) = (
                  select count(*) > 0, coalesce(bool_or(wakes), false) from inbox
                  where session_id = $1 and id <> all($2)),
-                 reply_thread = coalesce($3, reply_thread),
+                 reply_thread = coalesce($3, reply_thread), reply_to = coalesce($4, reply_to),
+                
                  asked = asked or $3 is not null,
                  spoke_seq = case when $3 is null then spoke_seq end
              where id = $1",
         )
         .bind(&lease.session)
         .bind(letters.iter().map(|letter| letter.id).collect::<Vec<_>>())
-        .bind(asked_in)
+        .bind(asked_in.map(|(thread, _)| thread))
+        .bind(asked_in.map(|(_, login)| storable(login)))
         .execute(&mut *self.sql)
         .await?;
         Ok(())

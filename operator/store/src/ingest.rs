@@ -1,13 +1,12 @@
 //! Storing an event and sending it on its way, in one transaction under its thread's lock.
 
 use superagent_domain::authority::{Grant, branch_owner};
-use superagent_domain::command::Command;
 use superagent_domain::routing::{Disposition, Origin, Route, ThreadState, Verdict, route};
 use superagent_domain::text::storable;
 use superagent_domain::{Event, Outbound, Problem, Subject, ThreadId, TriggerId, WorkerId};
 
 use crate::json::Json;
-use crate::{Mail, Result, Store, Trigger, Tx, Worker};
+use crate::{Result, Store, Trigger, Tx, Worker};
 
 /// What became of an event.
 #[derive(Debug, sqlx::FromRow)]
@@ -45,8 +44,8 @@ impl Store {
         let thread = tx.lock_thread_of(origin, event).await?;
         let waits = verdict.err().map_or("earlier events of its thread are held", |problem| &problem.message);
         let stored: Option<(TriggerId, bool)> = sqlx::query_as(
-            "insert into triggers (id, connection, key, router_id, source, repository, thread_id, event, disposition, reason)
-             values ($1, $2, $3, $4, $5, $6, $7, $8, 'held', $9)
+            "insert into triggers (id, connection, key, router_id, source, scope, thread_id, event, disposition, reason, desk)
+             values ($1, $2, $3, $4, $5, $6, $7, $8, 'held', $9, $10)
              on conflict (connection, key) do nothing
              returning id, exists (select from triggers t where t.thread_id = $7 and t.disposition = 'held')",
         )
@@ -55,10 +54,10 @@ impl Store {
         .bind(storable(&event.key))
         .bind(&origin.router)
         .bind(&origin.source)
-        .bind(&event.repository)
+        .bind(event.place.scope())
         .bind(&thread)
         .bind(Json(event))
-        .bind(storable(waits))
+        .bind(storable(waits)).bind(event.desk(&origin.source))
         .fetch_optional(&mut *tx.sql)
         .await?;
         let receipt = match (stored, verdict) {
@@ -106,14 +105,14 @@ impl Tx {
     /// A CI result may name only its commit, which leads to the pull request that has it at its tip.
     async fn lock_thread_of(&mut self, origin: &Origin, event: &Event) -> Result<Option<ThreadId>> {
         if let Some(key) = event.thread_key() {
-            return Ok(Some(self.lock_thread(origin, &key).await?));
+            return Ok(Some(self.lock_thread(origin, &key, &event.desk(&origin.source)).await?));
         }
         let Some(head) = &event.head else { return Ok(None) };
         let thread = sqlx::query_scalar(
-            "select id from threads where head_sha = $1 and connection = $2 and repository = $3
-             order by number desc limit 1 for no key update",
+            "select id from threads where head_sha = $1 and connection = $2 and scope = $3
+             order by length(key) desc, key desc limit 1 for no key update",
         );
-        let thread = thread.bind(storable(&head.sha)).bind(origin.connection()).bind(&event.repository);
+        let thread = thread.bind(storable(&head.sha)).bind(origin.connection()).bind(event.place.scope());
         Ok(thread.fetch_optional(&mut *self.sql).await?)
     }
 
@@ -125,19 +124,6 @@ impl Tx {
         event: &Event,
         verdict: &Verdict,
     ) -> Result<Receipt> {
-        if let Verdict::Message { addressed: true, from_bot: false, .. } = verdict
-            && let Some(Command::Link(code)) = Command::parse(&event.text)
-            && let Some(thread) = event.thread_key()
-        {
-            let answer = match self.link(origin, &event.author.login, &code).await? {
-                true => "Linked.",
-                false => {
-                    "That code has expired, or is for another account. Run `superagent link` for a new one."
-                }
-            };
-            self.enqueue(origin, None, &Outbound::comment(&thread, answer.into())).await?;
-            return self.record_place(trigger, Disposition::Answered, answer.into(), false).await;
-        }
         let (mut state, mut subscriber) = (ThreadState::default(), None);
         if let Some(thread) = &thread {
             if verdict.trusts_opener(event) {
@@ -145,29 +131,50 @@ impl Tx {
             }
             (state, subscriber) = self.thread_state(thread).await?;
         }
-        let route = route(verdict, state);
-        if let Some(thread) = &thread {
-            self.update_thread(thread, event, verdict, &route, subscriber.as_ref()).await?;
-        }
         let is_context = verdict.is_context() && event.kind.is_message();
+        let (desk, reason) = (event.desk(&origin.source), String::new());
+        let stored = Trigger {
+            id: trigger,
+            origin: origin.clone(),
+            thread,
+            desk,
+            event: event.clone(),
+            is_context,
+            disposition: Disposition::Held,
+            reason,
+            worker: None,
+        };
+        if let Some(key) = event.thread_key() {
+            if let Some(answer) = self.obey(&stored, verdict, subscriber.as_ref()).await? {
+                self.enqueue(origin, None, &Outbound::comment(&key, answer)).await?;
+                return self
+                    .record_place(stored.id, Disposition::Answered, "it is a plain command".into(), false)
+                    .await;
+            }
+            if let Verdict::Stranger { refusal: Some(why), .. } = verdict {
+                self.refuse_once(origin, &event.author.login, &key, why).await?;
+            }
+        }
+        let route = route(verdict, state);
+        if let Some(thread) = &stored.thread {
+            self.update_thread(thread, event, verdict, &route, subscriber.as_ref()).await?;
+            if route == Route::Router {
+                self.leave_batch(thread).await?;
+            }
+        }
         let (disposition, reason) = match (route, subscriber) {
             (Route::Filter(reason), _) => (Disposition::Filtered, reason),
-            (Route::Observe, _) => (Disposition::Observed, "it does not address the agent".into()),
+            (Route::Batch, _) => (Disposition::Batched, "it does not address the agent".into()),
             (Route::Worker, Some(worker)) => {
-                let (disposition, reason) =
-                    (Disposition::Delivered, format!("{} subscribes to its thread", worker.name));
-                let (id, origin, event) = (trigger.clone(), origin.clone(), event.clone());
-                let stored =
-                    Trigger { id, origin, thread, event, is_context, disposition, reason, worker: None };
-                self.hand_over(&worker, &stored, disposition, &stored.reason).await?
+                let reason = format!("{} subscribes to its thread", worker.name);
+                self.hand_over(&worker, &stored, Disposition::Delivered, &reason).await?
             }
             (Route::Router | Route::Worker, _) => {
-                let session = self.router_session(&origin.router).await?;
-                self.post(&session, &Mail::Trigger(trigger.clone()), true).await?;
+                self.return_to_desks(&origin.router, vec![(stored.id.clone(), stored.desk)]).await?;
                 (Disposition::Undecided, "waiting for the Router".into())
             }
         };
-        self.record_place(trigger, disposition, reason, is_context).await
+        self.record_place(stored.id, disposition, reason, is_context).await
     }
 
     async fn record_place(
@@ -190,10 +197,12 @@ impl Tx {
     /// A pull request's webhook can come before the reply to the call that opened it.
     async fn match_by_branch(&mut self, origin: &Origin, thread: &ThreadId, event: &Event) -> Result<()> {
         let branch = event.head.as_ref().and_then(|head| head.branch.as_deref());
-        let (Some(owner), Some(opening)) = (branch.and_then(branch_owner), &event.opening) else {
+        let (Some(owner), Some(opening), Some(repository)) =
+            (branch.and_then(branch_owner), &event.opening, event.repository())
+        else {
             return Ok(());
         };
-        let grant = Grant { source: origin.source.clone(), repository: event.repository.clone() };
+        let grant = Grant { source: origin.source.clone(), repository: repository.clone() };
         match self.lock_worker(&origin.router, &owner).await? {
             Some(worker) if worker.grant == Some(grant) => {
                 self.adopt_pull_request(&worker, thread, &opening.url).await
@@ -219,7 +228,12 @@ impl Tx {
             None => None,
         };
         Ok((
-            ThreadState { subscriber: worker.as_ref().map(|worker| worker.phase), has_undecided, bot_turns },
+            ThreadState {
+                subscriber: worker.as_ref().map(|worker| worker.phase),
+                muted: worker.as_ref().is_some_and(Worker::is_muted),
+                has_undecided,
+                bot_turns,
+            },
             worker,
         ))
     }

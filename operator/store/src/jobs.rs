@@ -109,6 +109,14 @@ impl Store {
         Ok(sqlx::query_as(jobs).bind(session).bind(limit).fetch_all(&self.pool).await?)
     }
 
+    /// A session's ended jobs with this summary, oldest first.
+    pub async fn runs_of(&self, session: &SessionId, summary: &str) -> Result<Vec<Job>> {
+        let jobs = select_jobs!(
+            "where session_id = $1 and summary = $2 and status is not null and not cancelled order by seq"
+        );
+        Ok(sqlx::query_as(jobs).bind(session).bind(storable(summary)).fetch_all(&self.pool).await?)
+    }
+
     /// Asks for a job to be killed. Its result is for the caller to fetch, and does not go to the inbox.
     pub async fn cancel_job(&self, lease: &Lease, id: &JobId) -> Result<()> {
         let workspace: Option<WorkspaceId> = sqlx::query_scalar(

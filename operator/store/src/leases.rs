@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use superagent_domain::{Outbound, Problem, Reason, ReplicaId, RouterId, SessionId};
+use superagent_domain::{Desk, Outbound, Problem, Reason, ReplicaId, RouterId, SessionId};
 
 use crate::json::Json;
 use crate::replicas::is_vacant;
@@ -15,8 +15,8 @@ pub struct Lease {
     pub session: SessionId,
     #[sqlx(rename = "router_id")]
     pub router: RouterId,
-    /// Otherwise the session is a Worker's.
-    pub is_router: bool,
+    /// None if the session is a Worker's.
+    pub desk: Option<Desk>,
     pub fence: i64,
     /// Holds in a row with no model turn between them.
     pub failures: i32,
@@ -34,6 +34,8 @@ pub struct Gate {
     /// The position of the next log entry.
     pub next_seq: i32,
     pub tokens: i64,
+    /// It spends the budget for speculation, which is then what `router_tokens_today` counts.
+    pub speculative: bool,
     pub router_tokens_today: i64,
 }
 
@@ -41,9 +43,9 @@ pub struct Gate {
 macro_rules! gate_columns {
     ($added:literal) => {
         concat!(
-            "s.unread, s.woken, s.paused, s.next_seq, s.tokens,
+            "s.unread, s.woken, s.paused, s.next_seq, s.tokens, s.speculative,
              (select coalesce(sum(tokens), 0)::bigint from spend
-              where router_id = s.router_id and day = (now() at time zone 'utc')::date) + ",
+              where router_id = s.router_id and speculative = s.speculative and day = (now() at time zone 'utc')::date) + ",
             $added,
             " as router_tokens_today"
         )
@@ -70,8 +72,7 @@ impl Store {
         let claim = concat!(
             "update sessions s set owner = $1, fence = fence + 1, calling = null where id = $2 and ",
             claimable!(),
-            " returning id, router_id, fence, failures, stopped_seq,
-                        id = (select session_id from routers where id = s.router_id) as is_router"
+            " returning id, router_id, fence, failures, stopped_seq, desk"
         );
         Ok(sqlx::query_as(claim).bind(replica).bind(session).fetch_optional(&self.pool).await?)
     }
@@ -135,10 +136,13 @@ impl Tx {
         failures: i32,
     ) -> Result<()> {
         // These may last for good and concern one Worker alone, so it must not keep others waiting.
-        let stands_aside = matches!(
-            problem.reason,
-            Reason::WorkerBudgetExhausted | Reason::Suspended | Reason::AwaitingApproval
-        );
+        let is_speculation =
+            problem.reason == Reason::DailyBudgetExhausted && self.is_speculative(lease).await?;
+        let stands_aside = is_speculation
+            || matches!(
+                problem.reason,
+                Reason::WorkerBudgetExhausted | Reason::Suspended | Reason::AwaitingApproval
+            );
         sqlx::query(
             "update workers set changed = true, phase = case when $2 and phase = 'Running' then 'Queued' else phase end
              where session_id = $1",
@@ -160,11 +164,18 @@ impl Tx {
         .bind(stands_aside)
         .execute(&mut *self.sql)
         .await?;
-        if stands_aside && !lease.is_router {
+        if stands_aside && lease.desk.is_none() {
             self.call_next(&lease.router).await?;
         }
         self.raise(Signal::Objects);
         Ok(())
+    }
+
+    async fn is_speculative(&mut self, lease: &Lease) -> Result<bool> {
+        Ok(sqlx::query_scalar("select speculative from sessions where id = $1")
+            .bind(&lease.session)
+            .fetch_one(&mut *self.sql)
+            .await?)
     }
 
     /// Locks the session's row, so that no mail arrives until the transaction ends.

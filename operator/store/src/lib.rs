@@ -2,6 +2,8 @@
 
 mod approvals;
 mod assignments;
+mod batches;
+mod commands;
 mod decisions;
 mod executors;
 mod health;
@@ -20,7 +22,9 @@ mod retention;
 mod routers;
 mod schema;
 mod signals;
+mod sources;
 mod subscriptions;
+mod terminal;
 mod threads;
 mod triggers;
 mod workers;
@@ -49,6 +53,7 @@ pub use outbox::Attempt;
 pub use replicas::{Beat, Peer, Replica, Standing};
 pub use retention::{ExpiredVolume, VolumeState};
 pub use signals::{Listener, Signal, Signals, Source};
+pub use sources::{Gap, Vitals};
 pub use subscriptions::Subscription;
 pub use threads::Thread;
 pub use triggers::{Earlier, Trigger};

@@ -58,11 +58,11 @@ impl Store {
             "with s as (
                  update sessions set next_seq = next_seq + 1, tokens = tokens + $4,
                                      hold = null, failures = 0, announced = false, calling = null, idle_since = null
-                 where id = $1 and fence = $2 returning router_id, unread, woken, paused, next_seq, tokens),
+                 where id = $1 and fence = $2 returning router_id, unread, woken, paused, next_seq, tokens, speculative),
              logged as (insert into log (session_id, seq, entry) select $1, next_seq - 1, $3 from s),
              charged as (
-                 insert into spend select router_id, (now() at time zone 'utc')::date, hashtext($1) & 15, $4 from s
-                 on conflict (router_id, day, slot) do update set tokens = spend.tokens + $4)
+                 insert into spend select router_id, (now() at time zone 'utc')::date, hashtext($1) & 15, speculative, $4 from s
+                 on conflict (router_id, day, speculative, slot) do update set tokens = spend.tokens + $4)
              select ",
             gate_columns!("$4"),
             " from s"
@@ -92,7 +92,7 @@ async fn append(sql: impl PgExecutor<'_>, lease: &Lease, entry: &(impl Serialize
     let append = concat!(
         "with s as (
              update sessions set next_seq = next_seq + 1
-             where id = $1 and fence = $2 returning router_id, unread, woken, paused, next_seq, tokens),
+             where id = $1 and fence = $2 returning router_id, unread, woken, paused, next_seq, tokens, speculative),
          logged as (insert into log (session_id, seq, entry) select $1, next_seq - 1, $3 from s)
          select ",
         gate_columns!("0"),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use superagent_domain::routing::Origin;
 use superagent_domain::text::storable;
-use superagent_domain::{Outbound, OutboxId, Sent, ThreadKey, WorkerId};
+use superagent_domain::{Desk, Outbound, OutboxId, Sent, ThreadKey, WorkerId};
 
 use crate::json::Json;
 use crate::{Mail, Result, Signal, Store, Tx};
@@ -29,21 +29,19 @@ impl Tx {
         message: &Outbound,
     ) -> Result<OutboxId> {
         let id = OutboxId::generate();
-        let lane = match message {
-            Outbound::Comment { repository, number, .. } => format!("{repository}#{number}"),
-            Outbound::PullRequest { repository, branch, .. } => format!("{repository}:{branch}"),
-        };
         sqlx::query(
             "with spoke as (
-                 update sessions set spoke_seq = next_seq where id = (select session_id from workers where id = $5))
+                 update sessions set spoke_seq = next_seq where id = (select session_id from workers where id = $5)
+                   -- People in a chat do not see the forge.
+                   and ($7 or not exists (select from threads where id = reply_thread and is_chat)))
              insert into outbox (id, router_id, source, lane, worker_id, message) values ($1, $2, $3, $4, $5, $6)",
         )
         .bind(&id)
         .bind(&origin.router)
         .bind(&origin.source)
-        .bind(storable(&lane))
+        .bind(storable(&message.lane()))
         .bind(worker)
-        .bind(Json(message))
+        .bind(Json(message)).bind(message.repository().is_none())
         .execute(&mut *self.sql)
         .await?;
         self.raise(Signal::Outbox);
@@ -103,8 +101,8 @@ impl Store {
         }
         if let (Outbound::PullRequest { repository, .. }, Some(worker)) = (&attempt.message, &attempt.worker)
         {
-            let key = ThreadKey { repository: repository.clone(), number: sent.number };
-            let thread = tx.lock_thread(&attempt.origin, &key).await?;
+            let key = ThreadKey::Forge { repository: repository.clone(), number: sent.number };
+            let thread = tx.lock_thread(&attempt.origin, &key, &Desk::team()).await?;
             sqlx::query(
                 "update threads set is_pull_request = true, head_sha = coalesce(head_sha, $2) where id = $1",
             )

@@ -6,7 +6,7 @@ use superagent_domain::caller::Caller;
 use superagent_domain::command::LINK_CODE_PREFIX;
 use superagent_domain::routing::Origin;
 use superagent_domain::text::storable;
-use superagent_domain::{Person, RouterId, plain_login};
+use superagent_domain::{Outbound, Person, RouterId, ThreadKey, plain_login};
 
 use crate::json::Json;
 use crate::{Result, Store, Tx};
@@ -32,63 +32,114 @@ impl Store {
         Ok(())
     }
 
-    /// A code that only `login` can use, so it may be said in public. None if the namespace has no Router.
-    pub async fn offer_link(
-        &self,
-        namespace: &str,
-        user: &str,
-        login: &str,
-        lifetime: Duration,
-    ) -> Result<Option<String>> {
-        let offer = concat!(
-            "insert into link_codes select $2, uid, $3, $4, now() + $5 from ",
-            namespace_uid!(),
-            " as found (uid) returning code"
-        );
-        let code = format!("{LINK_CODE_PREFIX}{:012x}", rand::random::<u64>() >> 16);
-        let offer = sqlx::query_scalar(offer)
-            .bind(namespace)
-            .bind(code)
-            .bind(storable(&plain_login(login)).into_owned());
-        Ok(offer.bind(user).bind(lifetime).fetch_optional(&self.pool).await?)
-    }
-
-    /// Returns how many logins were linked to the user.
-    pub async fn unlink(&self, namespace: &str, user: &str) -> Result<u64> {
-        let unlink = "delete from links where kubernetes_user = $2 and router_id in (select id from routers where namespace = $1)";
-        Ok(sqlx::query(unlink).bind(namespace).bind(user).execute(&self.pool).await?.rows_affected())
+    pub async fn names_of(&self, router: &RouterId, person: &Person) -> Result<Vec<Person>> {
+        names_of(&self.pool, router, person).await
     }
 }
 
 impl Tx {
-    /// Spends a code. False if it is not this login's, or has expired.
-    pub(crate) async fn link(&mut self, origin: &Origin, login: &str, code: &str) -> Result<bool> {
-        let link = sqlx::query(
-            "with spent as (
-                 delete from link_codes where code = $4 and login = $3 and expires_at > now()
-                   and namespace_uid = (select namespace_uid from routers where id = $1) returning kubernetes_user)
-             insert into links select $1, $2, $3, kubernetes_user from spent
-             on conflict (router_id, source, login) do update set kubernetes_user = excluded.kubernetes_user",
+    /// A code that lasts 15 minutes. With a `login`, only that can use it, so it may be said in public. None if
+    /// the namespace has no Router.
+    pub async fn offer_link(
+        &mut self,
+        namespace: &str,
+        person: &Person,
+        login: Option<&str>,
+    ) -> Result<Option<String>> {
+        let offer = concat!(
+            "insert into link_codes select $2, uid, $3, $4, now() + interval '15 minutes' from ",
+            namespace_uid!(),
+            " as found (uid) returning code"
         );
-        let link = link
-            .bind(&origin.router)
-            .bind(&origin.source)
-            .bind(storable(&plain_login(login)).into_owned())
-            .bind(storable(code));
-        Ok(link.execute(&mut *self.sql).await?.rows_affected() == 1)
+        let code = format!("{LINK_CODE_PREFIX}{:012x}", rand::random::<u64>() >> 16);
+        // The source's name is not needed: the code links the login wherever it is said.
+        let login = login
+            .and_then(|login| login.trim_end_matches('/').rsplit('/').next())
+            .map(|login| storable(&plain_login(login)).into_owned());
+        Ok(sqlx::query_scalar(offer)
+            .bind(namespace)
+            .bind(code)
+            .bind(Json(person))
+            .bind(login)
+            .fetch_optional(&mut *self.sql)
+            .await?)
     }
 
-    /// The name given, and the Kubernetes user that it is linked to.
-    pub async fn names_of(&mut self, router: &RouterId, person: &Person) -> Result<Vec<Person>> {
-        let mut names = vec![person.clone()];
-        if let Person::Login { source, login } = person {
-            let user = sqlx::query_scalar(
-                "select kubernetes_user from links where router_id = $1 and source = $2 and login = $3",
-            );
-            let user =
-                user.bind(router).bind(source).bind(storable(login)).fetch_optional(&mut *self.sql).await?;
-            names.extend(user.map(Person::User));
-        }
-        Ok(names)
+    /// Spends a code, and returns whose it was. None if it is not for this person or this place, or has expired.
+    pub(crate) async fn link(
+        &mut self,
+        router: &RouterId,
+        person: &Person,
+        code: &str,
+        in_private: bool,
+    ) -> Result<Option<Person>> {
+        let link = sqlx::query_scalar(
+            "with spent as (
+                 delete from link_codes where code = $3 and expires_at > now() and offered_by <> $2
+                   and coalesce(login = $4, login is null and $5)
+                   and namespace_uid = (select namespace_uid from routers where id = $1) returning offered_by),
+             linked as (insert into links select $1, $2, offered_by from spent union select $1, offered_by, $2 from spent
+                        on conflict do nothing)
+             select offered_by from spent",
+        );
+        let login = if let Person::Login { login, .. } = person { Some(storable(login)) } else { None };
+        let link = link.bind(router).bind(Json(person)).bind(storable(code)).bind(login).bind(in_private);
+        Ok(link.fetch_optional(&mut *self.sql).await?.map(|Json(person)| person))
     }
+
+    /// Returns how many names were linked to this one.
+    pub async fn unlink(&mut self, namespace: &str, person: &Person) -> Result<u64> {
+        let unlink = "delete from links where $2 in (name, other) and router_id in (select id from routers where namespace = $1)";
+        Ok(sqlx::query(unlink)
+            .bind(namespace)
+            .bind(Json(person))
+            .execute(&mut *self.sql)
+            .await?
+            .rows_affected()
+            / 2)
+    }
+
+    pub async fn names_of(&mut self, router: &RouterId, person: &Person) -> Result<Vec<Person>> {
+        names_of(&mut *self.sql, router, person).await
+    }
+
+    /// Says `why` in a thread, unless it has been said about `subject` in the last 30 days.
+    pub async fn refuse_once(
+        &mut self,
+        origin: &Origin,
+        subject: &str,
+        thread: &ThreadKey,
+        why: &str,
+    ) -> Result<()> {
+        let first = sqlx::query("insert into refusals values ($1, $2, $3) on conflict do nothing");
+        if first
+            .bind(&origin.router)
+            .bind(&origin.source)
+            .bind(storable(subject))
+            .execute(&mut *self.sql)
+            .await?
+            .rows_affected()
+            == 1
+        {
+            self.enqueue(origin, None, &Outbound::comment(thread, why.to_owned())).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The name given, and all that are linked to it.
+async fn names_of(sql: impl sqlx::PgExecutor<'_>, router: &RouterId, person: &Person) -> Result<Vec<Person>> {
+    let names = sqlx::query_scalar(
+        "with recursive names (name) as (
+             select $2 union select other from links join names using (name) where router_id = $1)
+         select name from names limit 20",
+    );
+    Ok(names
+        .bind(router)
+        .bind(Json(person))
+        .fetch_all(sql)
+        .await?
+        .into_iter()
+        .map(|Json(name)| name)
+        .collect())
 }

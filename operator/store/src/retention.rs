@@ -54,7 +54,7 @@ const PURGES: [&str; 7] = [
      jobs as (delete from jobs where session_id in (select session_id from purged))
      delete from log where session_id in (select session_id collate \"C\" from purged)",
     "delete from log where (session_id, seq) in (
-         select l.session_id, l.seq from routers r join sessions s on s.id = r.session_id
+         select l.session_id, l.seq from routers r join sessions s on s.router_id = r.id and s.desk is not null
          cross join lateral (
              select session_id, seq, at from log where session_id = s.id collate \"C\" and seq < s.epoch_seq
              order by seq limit 1000) l
@@ -72,12 +72,13 @@ const PURGES: [&str; 7] = [
          for no key update skip locked)",
     "delete from outbox where id in (
          select o.id from routers r join outbox o on o.router_id = r.id and o.created_at < now() - r.keep_transcripts
-         where o.state <> 'pending' limit 1000)",
+         where o.state <> 'pending' or o.source = 'terminal' limit 1000)",
     "update workspaces p set unpushed = null, unsaved = null from routers r
      where r.id = p.router_id and p.volume = 'gone' and (unpushed is not null or unsaved is not null)
        and p.volume_at < now() - r.keep_transcripts",
     // An expired token stays for a while, so that its user is told just that.
-    "with logins as (delete from logins where expires_at < now()), codes as (delete from link_codes where expires_at < now())
+    "with logins as (delete from logins where expires_at < now()), codes as (delete from link_codes where expires_at < now()),
+     told as (delete from refusals where told_at < now() - interval '30 days')
      delete from join_tokens where expires_at < now() - interval '30 days'",
     "delete from spend where day < current_date - 400",
 ];

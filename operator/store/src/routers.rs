@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use superagent_domain::config::Retention;
-use superagent_domain::{RouterId, SessionId};
+use superagent_domain::{Desk, RouterId, SessionId};
 
 use crate::{Result, Signal, Store, Tx};
 
@@ -27,11 +27,13 @@ impl Store {
         .bind(name)
         .fetch_one(&mut *tx.sql)
         .await?;
-        sqlx::query("insert into sessions (id, router_id) values ($1, $2) on conflict do nothing")
-            .bind(session)
-            .bind(&id)
-            .execute(&mut *tx.sql)
-            .await?;
+        sqlx::query(
+            "insert into sessions (id, router_id, desk) values ($1, $2, 'team') on conflict do nothing",
+        )
+        .bind(session)
+        .bind(&id)
+        .execute(&mut *tx.sql)
+        .await?;
         tx.commit().await?;
         Ok(id)
     }
@@ -65,8 +67,33 @@ impl Store {
 }
 
 impl Tx {
-    pub(crate) async fn router_session(&mut self, router: &RouterId) -> Result<SessionId> {
-        let session = sqlx::query_scalar("select session_id from routers where id = $1").bind(router);
-        Ok(session.fetch_one(&mut *self.sql).await?)
+    /// Finds or starts the session of one of a Router's desks.
+    pub(crate) async fn desk_session(&mut self, router: &RouterId, desk: &Desk) -> Result<SessionId> {
+        let find = || {
+            sqlx::query_scalar("select id from sessions where router_id = $1 and desk = $2")
+                .bind(router)
+                .bind(desk)
+        };
+        if let Some(session) = find().fetch_optional(&mut *self.sql).await? {
+            return Ok(session);
+        }
+        let start = sqlx::query(
+            "insert into sessions (id, router_id, desk, speculative) values ($1, $2, $3, $4) on conflict do nothing",
+        );
+        start
+            .bind(SessionId::generate())
+            .bind(router)
+            .bind(desk)
+            .bind(desk.is_proactive())
+            .execute(&mut *self.sql)
+            .await?;
+        Ok(find().fetch_one(&mut *self.sql).await?)
+    }
+
+    pub(crate) async fn namespace_of(&mut self, router: &RouterId) -> Result<String> {
+        Ok(sqlx::query_scalar("select namespace from routers where id = $1")
+            .bind(router)
+            .fetch_one(&mut *self.sql)
+            .await?)
     }
 }

@@ -1,10 +1,10 @@
 //! A thread has at most one live subscription, which sends its events straight to a Worker.
 
-use superagent_domain::authority::may_steer;
+use superagent_domain::authority::Grant;
 use superagent_domain::routing::{Disposition, Origin};
 use superagent_domain::text::{storable, tail};
 use superagent_domain::{
-    Problem, Reason, ReplicaId, Repository, SubscriptionId, ThreadId, ThreadKey, TriggerId, WorkerId,
+    Desk, Problem, Reason, ReplicaId, SubscriptionId, ThreadId, ThreadKey, TriggerId, WorkerId,
 };
 
 use crate::{Mail, Result, Signal, Store, Thread, Tx, Worker};
@@ -21,8 +21,7 @@ pub struct Subscription {
     pub worker_uid: Option<String>,
     pub thread_id: ThreadId,
     pub source: String,
-    pub repository: Repository,
-    pub number: i64,
+    pub key: String,
 }
 
 impl Store {
@@ -30,7 +29,7 @@ impl Store {
     pub async fn subscription_named(&self, namespace: &str, name: &str) -> Result<Option<Subscription>> {
         let subscription = sqlx::query_as(
             "select s.id, s.object_uid, s.applied, s.ended_at is not null as ended, s.worker_id, s.thread_id,
-                    w.name as worker_name, w.object_uid as worker_uid, t.source, t.repository, t.number
+                    w.name as worker_name, w.object_uid as worker_uid, t.source, t.key
              from subscriptions s join workers w on w.id = s.worker_id join threads t on t.id = s.thread_id
              where s.namespace = $1 and s.name = $2 order by s.created_at desc limit 1",
         );
@@ -76,7 +75,7 @@ impl Store {
         uid: &str,
     ) -> Result<Result<(), Problem>> {
         let mut tx = self.begin().await?;
-        let thread = tx.lock_thread(origin, key).await?;
+        let thread = tx.lock_thread(origin, key, &Desk::team()).await?;
         let thread = tx.thread(&thread).await?;
         let Some(worker) = tx.lock_worker(&origin.router, worker).await? else {
             return Ok(Err(Reason::WorkerNotFound.because("the Worker was deleted")));
@@ -90,6 +89,7 @@ impl Store {
         if thread.subscriber.as_ref() != Some(&worker.id) && worker.machine.is_none() {
             tx.post(&worker.session, &Mail::Thread(thread.id.clone()), false).await?;
         }
+        tx.leave_batch(&thread.id).await?;
         tx.move_undecided(&thread, &worker, Disposition::Delivered).await?;
         tx.commit().await.map(Ok)
     }
@@ -104,12 +104,16 @@ impl Tx {
         disposition: Disposition,
     ) -> Result<Result<Vec<TriggerId>, Problem>> {
         if thread.subscriber.as_ref() != Some(&worker.id) {
-            if let Err(problem) = self.free_for(thread, worker).await? {
-                return Ok(Err(problem));
-            }
-            self.insert_subscription(thread, worker, None, worker.machine.is_none()).await?;
-            if worker.machine.is_none() {
-                self.post(&worker.session, &Mail::Thread(thread.id.clone()), false).await?;
+            match self.free_for(thread, worker).await? {
+                // A chat's thread drifts. It stays with its Worker, and only what that handed back moves.
+                Err(problem) if problem.reason == Reason::ThreadTaken && thread.key.is_chat() => {}
+                Err(problem) => return Ok(Err(problem)),
+                Ok(()) => {
+                    self.insert_subscription(thread, worker, None, worker.machine.is_none()).await?;
+                    if worker.machine.is_none() {
+                        self.post(&worker.session, &Mail::Thread(thread.id.clone()), false).await?;
+                    }
+                }
             }
         }
         self.move_undecided(thread, worker, disposition).await.map(Ok)
@@ -146,7 +150,16 @@ impl Tx {
 
     /// Ends the thread's subscription, unless it belongs to another Worker that is still at work.
     async fn free_for(&mut self, thread: &Thread, worker: &Worker) -> Result<Result<(), Problem>> {
-        if !may_steer(&thread.grant(), worker.grant.as_ref()) {
+        let is_elsewhere = |grant: &Grant| {
+            !thread.key.is_chat()
+                && (grant.source != thread.origin.source || grant.repository.as_str() != thread.key.scope())
+        };
+        if thread.desk.is_direct() && thread.desk != worker.desk {
+            return Ok(Err(
+                Reason::NotPermitted.because("a direct message goes only to a Worker that it started")
+            ));
+        }
+        if worker.grant.as_ref().is_some_and(is_elsewhere) {
             let message =
                 format!("{} works on another repository, so {} may not steer it", worker.name, thread.key);
             return Ok(Err(Reason::NotPermitted.because(message)));
@@ -155,6 +168,9 @@ impl Tx {
             && let Some(holder) = self.lock_worker(&worker.router, holder).await?
             && !holder.phase.has_ended()
         {
+            if holder.is_muted() && !worker.is_muted() {
+                return self.discard(&holder, "Its thread was brought to the agent.").await.map(Ok);
+            }
             let message =
                 format!("Worker {} ({}) already subscribes to {}", holder.name, holder.id, thread.key);
             return Ok(Err(Reason::ThreadTaken.because(message)));
@@ -174,7 +190,12 @@ impl Tx {
         cleared: bool,
     ) -> Result<()> {
         let id = SubscriptionId::generate();
-        let made_name = format!("{}-{}-{}", worker.name, thread.key.number, tail(id.as_str(), 4));
+        let place = if let ThreadKey::Forge { number, .. } = &thread.key {
+            number.to_string()
+        } else {
+            "chat".into()
+        };
+        let made_name = format!("{}-{place}-{}", worker.name, tail(id.as_str(), 4));
         sqlx::query(
             "insert into subscriptions (id, router_id, thread_id, worker_id, namespace, name, object_uid, applied, cleared)
              values ($1, $2, $3, $4, $5, $6, $7, $7 is not null, $8)",

@@ -1,8 +1,7 @@
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
-use superagent_domain::authority::Grant;
 use superagent_domain::routing::Origin;
-use superagent_domain::{Opening, RouterId, ThreadId, ThreadKey, WorkerId};
+use superagent_domain::{Desk, Opening, RouterId, ThreadId, ThreadKey, WorkerId};
 
 use crate::{Result, Store, Tx, json};
 
@@ -11,6 +10,7 @@ pub struct Thread {
     pub id: ThreadId,
     pub origin: Origin,
     pub key: ThreadKey,
+    pub desk: Desk,
     pub is_pull_request: bool,
     pub opening: Option<Opening>,
     /// Whether the opening's author may start and steer work.
@@ -20,22 +20,15 @@ pub struct Thread {
     pub cleared: bool,
 }
 
-impl Thread {
-    /// What an allowed person who speaks here is known to hold.
-    pub fn grant(&self) -> Grant {
-        Grant { source: self.origin.source.clone(), repository: self.key.repository.clone() }
-    }
-}
-
 impl FromRow<'_, PgRow> for Thread {
     fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        let key: &str = row.try_get("key")?;
+        let key = if row.try_get("is_chat")? { ThreadKey::of_chat(key) } else { key.parse() };
         Ok(Self {
             id: row.try_get("id")?,
             origin: Origin { router: row.try_get("router_id")?, source: row.try_get("source")? },
-            key: ThreadKey {
-                repository: row.try_get("repository")?,
-                number: row.try_get::<i64, _>("number")?.cast_unsigned(),
-            },
+            key: key.map_err(|error| sqlx::Error::Decode(error.into()))?,
+            desk: row.try_get("desk")?,
             is_pull_request: row.try_get("is_pull_request")?,
             opening: json::optional(row, "opening")?,
             opening_trusted: row.try_get("opening_trusted")?,
@@ -48,7 +41,7 @@ impl FromRow<'_, PgRow> for Thread {
 macro_rules! select_threads {
     ($rest:literal) => {
         concat!(
-            "select t.id, t.router_id, t.source, t.repository, t.number, t.is_pull_request, t.opening,
+            "select t.id, t.router_id, t.source, t.key, t.is_chat, t.desk, t.is_pull_request, t.opening,
                     t.opening_trusted, s.worker_id as subscriber, coalesce(s.cleared, false) as cleared from threads t left join subscriptions s on s.thread_id = t.id and s.ended_at is null ",
             $rest
         )
@@ -61,28 +54,31 @@ impl Store {
         Ok(thread.bind(id).bind(router).fetch_optional(&self.pool).await?)
     }
 
-    /// The threads that `worker` subscribes to, oldest subscription first.
+    /// The threads that `worker` subscribes to, oldest subscription first. Also chat threads that another
+    /// Worker has, from which it was given a request.
     pub async fn threads_of(&self, worker: &WorkerId) -> Result<Vec<Thread>> {
         let threads =
-            sqlx::query_as(select_threads!("where s.worker_id = $1 and s.cleared order by s.created_at"));
+            sqlx::query_as(select_threads!("where t.id in (select thread_id from subscriptions where worker_id = $1 and ended_at is null and cleared
+                            union select thread_id from triggers where worker_id = $1 and disposition in ('dispatched', 'forwarded'))
+               and (t.is_chat or s.worker_id = $1) order by s.created_at"));
         Ok(threads.bind(worker).fetch_all(&self.pool).await?)
     }
 }
 
 impl Tx {
     /// Finds or makes a thread, and locks it. Read its state afterwards, in a statement of its own.
-    pub(crate) async fn lock_thread(&mut self, origin: &Origin, key: &ThreadKey) -> Result<ThreadId> {
+    pub(crate) async fn lock_thread(
+        &mut self,
+        origin: &Origin,
+        key: &ThreadKey,
+        desk: &Desk,
+    ) -> Result<ThreadId> {
         let thread = sqlx::query_scalar(
-            "insert into threads (id, connection, repository, number, router_id, source)
-             values ($1, $2, $3, $4, $5, $6)
-             on conflict (connection, repository, number) do update set bot_turns = threads.bot_turns
-             returning id",
+            "insert into threads (id, connection, key, scope, is_chat, desk, router_id, source) values ($1, $2, $3, $4, $5, $6, $7, $8)
+             on conflict (connection, key) do update set active_at = now() returning id",
         )
-        .bind(ThreadId::generate())
-        .bind(origin.connection())
-        .bind(&key.repository)
-        .bind(key.number.cast_signed())
-        .bind(&origin.router)
+        .bind(ThreadId::generate()).bind(origin.connection()).bind(key.to_string()).bind(key.scope()).bind(key.is_chat()).bind(desk)
+.bind(&origin.router)
         .bind(&origin.source);
         Ok(thread.fetch_one(&mut *self.sql).await?)
     }

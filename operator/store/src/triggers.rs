@@ -2,18 +2,19 @@
 
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
-use superagent_domain::authority::Grant;
+use superagent_domain::authority::{Grant, holds};
 use superagent_domain::routing::{Disposition, Origin};
-use superagent_domain::{Event, Person, Repository, RouterId, ThreadId, TriggerId, WorkerId};
+use superagent_domain::{Desk, Event, Person, RouterId, ThreadId, TriggerId, WorkerId};
 
 use crate::json::Json;
-use crate::{Lease, Result, Store};
+use crate::{Lease, Result, Store, Worker};
 
 #[derive(Clone, Debug)]
 pub struct Trigger {
     pub id: TriggerId,
     pub origin: Origin,
     pub thread: Option<ThreadId>,
+    pub desk: Desk,
     pub event: Event,
     /// Whether a model may be shown it as part of its thread.
     pub is_context: bool,
@@ -32,12 +33,25 @@ pub enum Earlier<'a> {
 
 impl Trigger {
     pub fn author(&self) -> Person {
-        Person::login(&self.origin.source, &self.event.author.login)
+        Person::in_source(&self.origin.source, &self.event.author.login)
     }
 
-    /// What its author is known to hold, given that the trigger passed the filter.
-    pub fn grant(&self) -> Grant {
-        Grant { source: self.origin.source.clone(), repository: self.event.repository.clone() }
+    /// Whether its author holds a grant, given that the trigger passed the filter.
+    pub fn holds(&self, grant: &Grant) -> bool {
+        holds(&self.origin.source, &self.event, grant)
+    }
+
+    pub fn may_steer(&self, worker: &Worker) -> bool {
+        worker.grant.as_ref().is_none_or(|grant| self.holds(grant))
+    }
+
+    /// Whether it is for this desk to decide.
+    pub fn awaits(&self, desk: &Desk) -> bool {
+        match self.disposition {
+            Disposition::Batched => desk.is_proactive(),
+            Disposition::Undecided => self.desk == *desk,
+            _ => false,
+        }
     }
 }
 
@@ -47,6 +61,7 @@ impl FromRow<'_, PgRow> for Trigger {
             id: row.try_get("id")?,
             origin: Origin { router: row.try_get("router_id")?, source: row.try_get("source")? },
             thread: row.try_get("thread_id")?,
+            desk: row.try_get("desk")?,
             event: row.try_get::<Json<Event>, _>("event")?.0,
             is_context: row.try_get("is_context")?,
             disposition: row.try_get("disposition")?,
@@ -58,7 +73,7 @@ impl FromRow<'_, PgRow> for Trigger {
 
 macro_rules! select_triggers {
     ($rest:literal) => {
-        concat!("select id, router_id, source, thread_id, event, is_context, disposition, reason, worker_id from triggers t ", $rest)
+        concat!("select id, router_id, source, thread_id, desk, event, is_context, disposition, reason, worker_id from triggers t ", $rest)
     };
 }
 pub(crate) use select_triggers;
@@ -95,8 +110,7 @@ impl Store {
     /// The last `limit` triggers that `worker` has read, oldest first.
     pub async fn read_by(&self, lease: &Lease, worker: &WorkerId, limit: i64) -> Result<Vec<Trigger>> {
         let read = sqlx::query_as(select_triggers!(
-            "where thread_id in (select thread_id from subscriptions where worker_id = $2) and worker_id = $2
-               and disposition <> 'withheld'
+            "where worker_id = $2 and disposition in ('dispatched', 'forwarded', 'delivered')
                and not exists (select from inbox where session_id = $1 and kind = 'trigger' and body = t.id)
              order by seq desc limit $3"
         ));
@@ -104,34 +118,36 @@ impl Store {
         Ok(newest_first.into_iter().rev().collect())
     }
 
-    /// Triggers that the Router has read and not yet decided.
+    /// Triggers that a desk has read and not yet decided.
     pub async fn outstanding(&self, lease: &Lease) -> Result<Vec<Trigger>> {
         let outstanding = sqlx::query_as(select_triggers!(
-            "where router_id = $2 and disposition = 'undecided'
+            "where router_id = $2 and (disposition = 'undecided' and desk = $3 or disposition = 'batched' and released and $3 = 'proactive')
                and not exists (select from inbox where session_id = $1 and kind = 'trigger' and body = t.id)
              order by seq"
         ));
-        Ok(outstanding.bind(&lease.session).bind(&lease.router).fetch_all(&self.pool).await?)
+        Ok(outstanding
+            .bind(&lease.session)
+            .bind(&lease.router)
+            .bind(&lease.desk)
+            .fetch_all(&self.pool)
+            .await?)
     }
 
     /// Where triggers wait to be screened.
-    pub async fn held_scopes(&self) -> Result<Vec<(Origin, Repository)>> {
-        let scopes: Vec<(RouterId, String, Repository)> = sqlx::query_as(
-            "select distinct router_id, source, repository from triggers where disposition = 'held'",
+    pub async fn held_scopes(&self) -> Result<Vec<(Origin, String)>> {
+        let scopes: Vec<(RouterId, String, String)> = sqlx::query_as(
+            "select distinct router_id, source, scope from triggers where disposition = 'held'",
         )
         .fetch_all(&self.pool)
         .await?;
-        Ok(scopes
-            .into_iter()
-            .map(|(router, source, repository)| (Origin { router, source }, repository))
-            .collect())
+        Ok(scopes.into_iter().map(|(router, source, scope)| (Origin { router, source }, scope)).collect())
     }
 
-    pub async fn oldest_held(&self, origin: &Origin, repository: &Repository) -> Result<Option<Trigger>> {
+    pub async fn oldest_held(&self, origin: &Origin, scope: &str) -> Result<Option<Trigger>> {
         let held = sqlx::query_as(select_triggers!(
-            "where router_id = $1 and disposition = 'held' and source = $2 and repository = $3
+            "where router_id = $1 and disposition = 'held' and source = $2 and scope = $3
              order by seq limit 1"
         ));
-        Ok(held.bind(&origin.router).bind(&origin.source).bind(repository).fetch_optional(&self.pool).await?)
+        Ok(held.bind(&origin.router).bind(&origin.source).bind(scope).fetch_optional(&self.pool).await?)
     }
 }

@@ -17,6 +17,9 @@ pub struct Tenancy {
     /// The pod is there only to save unpushed work before the volume goes.
     pub saving: bool,
     pub on_executor: bool,
+    pub speculative: bool,
+    /// It is speculative, and has delivered nothing.
+    pub muted: bool,
     source: Option<String>,
     repository: Option<Repository>,
 }
@@ -65,7 +68,8 @@ impl Store {
     pub async fn tenancy(&self, key_hash: &[u8]) -> Result<Option<Tenancy>> {
         let tenancy = sqlx::query_as(
             "select p.id as workspace, w.router_id as router, w.id as worker, w.session_id as session,
-                    w.phase in ('Succeeded', 'Failed', 'Stopped') as ended, p.volume = 'saving' as saving,
+                    w.ended_at is not null as ended, w.speculative, w.speculative and w.evidence is null as muted,
+                    p.volume = 'saving' as saving,
                     p.executor_id is not null as on_executor, w.source, w.repository
              from workspaces p join workers w on w.id = p.worker_id where p.key_hash = $1 and (w.deleted_at is null or p.volume = 'saving')
                and not exists (select from executors where id = p.executor_id and revoked_at is not null)",

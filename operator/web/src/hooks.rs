@@ -12,7 +12,7 @@ use axum::{Json, Router};
 use futures_util::StreamExt;
 use serde_json::{Value, json};
 use superagent_domain::limits::WEBHOOK_BODY_BYTES;
-use superagent_relay::{Accepted, Refused, Relay, WebhookError};
+use superagent_relay::{Accepted, Refused, Rejected, Relay, WebhookError};
 use tokio::sync::Semaphore;
 
 /// A body must be held whole to check its signature, so all bodies together are bounded.
@@ -123,13 +123,18 @@ fn acknowledge(accepted: Accepted) -> Answer {
         }
         Accepted::OutOfScope => skipped("the source does not list this repository"),
         Accepted::Ignored(why) => skipped(&why),
+        Accepted::Reply(reply) => (StatusCode::OK, Json(reply)),
     }
 }
 
-fn status_of(refused: &Refused) -> StatusCode {
+pub(crate) fn status_of(refused: &Refused) -> StatusCode {
     match refused {
-        Refused::Webhook(WebhookError::Signature(_)) => StatusCode::UNAUTHORIZED,
-        Refused::Webhook(WebhookError::Malformed(_)) => StatusCode::BAD_REQUEST,
+        Refused::Webhook(WebhookError::Signature(_)) | Refused::Chat(Rejected::Unverified(_)) => {
+            StatusCode::UNAUTHORIZED
+        }
+        Refused::Webhook(WebhookError::Malformed(_)) | Refused::Chat(Rejected::Malformed(_)) => {
+            StatusCode::BAD_REQUEST
+        }
         Refused::TooLong => StatusCode::PAYLOAD_TOO_LARGE,
         Refused::TooFast => StatusCode::TOO_MANY_REQUESTS,
         Refused::Unverifiable => StatusCode::SERVICE_UNAVAILABLE,

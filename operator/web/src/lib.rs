@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::Router;
 use axum::extract::{Request, State};
-use axum::http::StatusCode;
+use axum::http::{Method, StatusCode};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -34,6 +34,7 @@ pub async fn serve(
         .merge(hooks::routes(relay))
         .merge(hub.routes())
         .merge(api.routes())
+        .layer(middleware::from_fn_with_state(hub.clone(), tunnel))
         .layer(middleware::from_fn_with_state(ready, when_ready))
         .route("/healthz", get(|| async { "alive\n" }));
     // Daemons exchange small frames, which Nagle's algorithm would hold back.
@@ -48,4 +49,9 @@ async fn when_ready(State(ready): State<Ready>, request: Request, next: Next) ->
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "the operator is starting\n").into_response()
     }
+}
+
+/// A proxy's request has no path to route by.
+async fn tunnel(State(hub): State<Arc<Hub>>, request: Request, next: Next) -> Response {
+    if request.method() == Method::CONNECT { hub.tunnel(request).await } else { next.run(request).await }
 }

@@ -72,6 +72,10 @@ spec:
               value: {{ .Values.image.pullPolicy }}
             - name: SUPERAGENT_WORKER_IMAGE
               value: {{ .Values.workers.image | quote }}
+            {{- with .Values.workers.packageHosts }}
+            - name: SUPERAGENT_PACKAGE_HOSTS
+              value: {{ join "," . | quote }}
+            {{- end }}
             - name: SUPERAGENT_LOG
               value: {{ .Values.logLevel | quote }}
             {{- if $caBundle.name }}

@@ -29,7 +29,7 @@ rules:
     resources: [workers/log]
     verbs: [get]
   - apiGroups: [superagent.dev]
-    resources: [workers/send, workers/stop, workers/approve, executors/token, routers/link]
+    resources: [workers/send, workers/stop, workers/approve, executors/token, routers/link, routers/chat]
     verbs: [create]
   - apiGroups: [superagent.dev]
     resources: [executors]

@@ -194,7 +194,7 @@ impl Case {
             Role::Router => {
                 // What the log has not mentioned has not happened yet.
                 let text = json!(prefix).to_string().replace("\\n", " ");
-                for worker in self.bed.store().live_workers(&self.bed.router, 100).await.unwrap() {
+                for worker in self.bed.live_workers().await {
                     if !text.contains(worker.id.as_str()) {
                         self.bed.store().delete_worker(&worker).await.unwrap();
                     }

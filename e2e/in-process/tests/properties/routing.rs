@@ -57,7 +57,7 @@ const RULES: [(&str, &str); 10] = [
     ),
     (
         "an allowed person who addresses the agent is heard",
-        "select key from triggers where disposition in ('filtered', 'observed')
+        "select key from triggers where disposition in ('filtered', 'batched', 'observed')
            and event::json #>> '{author,login}' = 'maintainer' and event::json ->> 'text' like '@agent%'",
     ),
     (
@@ -114,7 +114,7 @@ async fn every_event_is_stored_once_and_is_in_one_place() {
         "held",
         "undecided",
         "filtered",
-        "observed",
+        "batched",
         "ignored",
         "dispatched",
         "forwarded",
@@ -259,7 +259,7 @@ impl Case<'_> {
             }
             Step::Unsubscribe { thread } => {
                 let live = "select s.id from subscriptions s join threads t on t.id = s.thread_id
-                            where t.number = $1 and s.ended_at is null";
+                            where t.key like '%#' || $1 and s.ended_at is null";
                 match sqlx::query_scalar(live).bind(thread.cast_signed()).fetch_optional(&world.sql).await? {
                     Some(id) => store.end_subscription(&id).await,
                     None => Ok(()),
@@ -284,7 +284,7 @@ impl Case<'_> {
 
     async fn release(&self) -> Result<()> {
         let store = &self.world.store;
-        let Some(held) = store.oldest_held(&self.origin, &thread(1).repository).await? else { return Ok(()) };
+        let Some(held) = store.oldest_held(&self.origin, thread(1).scope()).await? else { return Ok(()) };
         store.release(&held.id, &self.origin, &held.event, &verdict(&held.event, self.proactivity)).await
     }
 
@@ -296,7 +296,12 @@ impl Case<'_> {
         let (mut triggers, mut threads) = tx.lock_triggers(router, &cited).await?;
         triggers.retain(|trigger| trigger.disposition == Disposition::Undecided);
         threads.retain(|thread| triggers.iter().any(|trigger| trigger.thread.as_ref() == Some(&thread.id)));
-        let Some(grant) = triggers.first().map(|trigger| trigger.grant()) else { return Ok(()) };
+        let Some(grant) = triggers.first().map(|trigger| superagent_domain::authority::Grant {
+            source: trigger.origin.source.clone(),
+            repository: trigger.event.repository().unwrap().clone(),
+        }) else {
+            return Ok(());
+        };
         let (worker, disposition) = match decision {
             Decision::Ignore => {
                 tx.dispose(&triggers.iter().collect::<Vec<_>>(), Disposition::Ignored, "needless").await?;
@@ -307,6 +312,7 @@ impl Case<'_> {
                 let grant = Some(&grant);
                 let new = NewWorker {
                     router,
+                    desk: &superagent_domain::Desk::team(),
                     title: "work",
                     task: "work",
                     grant,

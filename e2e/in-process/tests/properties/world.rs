@@ -3,7 +3,7 @@
 use sqlx::{AssertSqlSafe, Connection, PgConnection, PgPool};
 use superagent_domain::config::Proactivity;
 use superagent_domain::routing::{Origin, Standing, Verdict, screen};
-use superagent_domain::{Actor, Event, EventKind, Phase, Subject, ThreadKey};
+use superagent_domain::{Actor, Desk, Event, EventKind, Phase, Place, Subject, ThreadKey};
 use superagent_in_process::{REPOSITORY, new_database};
 use superagent_store::{Error, Lease, Mail, NewWorker, Result, Store, Worker};
 
@@ -65,6 +65,7 @@ impl World {
         let router = &origin.router;
         let new = NewWorker {
             router,
+            desk: &Desk::team(),
             title: "work",
             task: "work",
             grant: None,
@@ -132,14 +133,14 @@ pub async fn retry<T>(attempt: impl AsyncFn() -> Result<T>) -> Result<T> {
 }
 
 pub fn thread(number: u64) -> ThreadKey {
-    ThreadKey { repository: REPOSITORY.parse().unwrap(), number }
+    ThreadKey::Forge { repository: REPOSITORY.parse().unwrap(), number }
 }
 
 pub fn event(key: String, number: u64, kind: EventKind, login: &str, text: &str) -> Event {
     Event {
         key,
         kind,
-        repository: thread(number).repository,
+        place: Place::Repository(REPOSITORY.parse().unwrap()),
         number: Some(number),
         subject: Subject::Issue,
         author: Actor { login: login.into(), is_bot: login.ends_with("[bot]") },
@@ -155,6 +156,7 @@ pub fn event(key: String, number: u64, kind: EventKind, login: &str, text: &str)
 /// Everyone but `stranger` may steer.
 pub fn verdict(event: &Event, proactivity: Proactivity) -> Verdict {
     let allowed = event.author.login != "stranger";
-    let standing = Standing { account: "agent", author_allowed: allowed, opener_allowed: allowed };
+    let standing =
+        Standing { refusal: None, account: "agent", author_allowed: allowed, opener_allowed: allowed };
     screen(event, &standing, None, proactivity)
 }

@@ -66,7 +66,7 @@ async fn a_worker_gets_nothing_of_anothers() {
         answer = answer.and("recall", json!({"id": id}));
     }
     prompt.answer(answer);
-    let prompt = bed.model.worker().await.saying("only in threads that you subscribe to");
+    let prompt = bed.model.worker().await.saying("that you subscribe to: [thr_");
     assert_eq!(prompt.news().matches("nothing by that id").count(), 4);
 
     prompt.call(

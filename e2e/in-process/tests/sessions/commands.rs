@@ -100,7 +100,7 @@ async fn a_command_waits_for_its_pod_without_holding_up_a_message() {
         .saying("It starts once your workspace is up")
         .saying("hello?")
         .rest("No pod yet.");
-    bed.start_pod(&bed.store().live_workers(&bed.router, 1).await.unwrap()[0]).await;
+    bed.start_pod(&bed.live_workers().await[0]).await;
     drop(bed.model.worker().await.saying("[exit 0]\nA shop."));
 }
 
@@ -130,7 +130,7 @@ async fn a_failed_clone_is_told_and_commands_still_run() {
     bed.model.router().await.dispatch("Fix");
     let prompt = bed.model.worker().await;
     bed.configure(|spec| spec["sources"][0]["github"]["repositories"] = json!(["acme/payroll"])).await;
-    bed.start_pod(&bed.store().live_workers(&bed.router, 1).await.unwrap()[0]).await;
+    bed.start_pod(&bed.live_workers().await[0]).await;
     prompt.run("echo alive");
     drop(
         bed.model

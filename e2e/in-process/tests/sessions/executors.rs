@@ -154,7 +154,10 @@ async fn a_link_code_works_once_and_only_for_the_login_that_it_names() {
         assert!(until("it is answered", async || bed.said(number).pop()).await.starts_with(answer));
     }
     assert_eq!(
-        (bed.column("select login from links").await, bed.model.calls()),
+        (
+            bed.column("select name::json #>> '{login,login}' from links where name like '%login%'").await,
+            bed.model.calls()
+        ),
         (vec!["maintainer".into()], (0, 0))
     );
 }

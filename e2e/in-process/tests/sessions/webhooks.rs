@@ -65,7 +65,7 @@ async fn a_flood_of_strangers_does_not_crowd_out_the_team() {
 async fn chatter_costs_no_model_call_and_is_context_later() {
     let bed = Bed::start().await;
     let number = bed.open_issue("maintainer", "It fails on Tuesdays.").await;
-    assert_eq!(bed.comment(number, "maintainer", "And on Fridays.").await, "observed");
+    assert_eq!(bed.comment(number, "maintainer", "And on Fridays.").await, "batched");
     assert_eq!(bed.comment(number, "agent", "@agent talking to myself").await, "filtered");
     bed.settles().await;
     assert_eq!(bed.model.calls(), (0, 0));

@@ -2,7 +2,7 @@ use serde_json::Value;
 use superagent_scenarios::{Team, kubectl, operator_url, system};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use crate::people::{Credential, Person};
+use superagent_scenarios::people::{Credential, Person};
 
 #[tokio::test]
 async fn every_kind_of_kubeconfig_is_known_by_name_and_rbac_decides() {

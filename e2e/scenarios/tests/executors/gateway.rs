@@ -16,7 +16,7 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::people::binary;
+use superagent_scenarios::people::binary;
 
 const HOST: &str = "superagent.test";
 /// `proxy:p@ss`.

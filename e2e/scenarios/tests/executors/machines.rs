@@ -4,7 +4,7 @@ use superagent_test_forges::until;
 use superagent_test_models::{Prompt, ids};
 
 use crate::gateway::Machine;
-use crate::people::{Credential, Person};
+use superagent_scenarios::people::{Credential, Person};
 
 /// Runs until the file `go` appears, and counts its runs.
 const COMMAND: &str =

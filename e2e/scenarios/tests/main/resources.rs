@@ -12,7 +12,7 @@ async fn the_api_server_refuses_a_bad_spec_and_names_the_cause() {
     let worker =
         |name: &str| object("Worker", name, json!({"routerRef": {"name": "shop"}, "task": "Another task"}));
     for (object, cause) in [
-        (edited("/sources/0", "github", github.clone()), "exactly one of github and gitea"),
+        (edited("/sources/0", "github", github.clone()), "exactly one of github, gitea"),
         (edited("/sources/0", "gitea", github), "apiURL is required"),
         (edited("/workers", "idleAfter", json!("10")), "must be a duration"),
         (edited("/workers", "maxActve", json!(3)), "maxActve"),

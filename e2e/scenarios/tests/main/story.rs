@@ -42,7 +42,7 @@ async fn an_issue_becomes_a_reviewed_pull_request() {
     .await;
 
     // Gitea names only the commit, so the push's own webhook must have come first.
-    let pushed = format!("kind=Pushed repository={repository}");
+    let pushed = format!("kind=Pushed scope={repository}");
 
     until("the push is known", async || {
         superagent_scenarios::system::operator_log().await.ok().filter(|log| log.contains(&pushed))

@@ -1,6 +1,5 @@
 //! Which machines the Router is shown, and which it may choose. Both follow from who wrote the triggers.
 
-use superagent_domain::Person;
 use superagent_store::{Executor, Result, Trigger, Tx};
 
 use crate::render;
@@ -9,14 +8,15 @@ use crate::tool::{ToolError, refused};
 
 const LISTED_EXECUTORS: usize = 12;
 
-fn requesters(triggers: &[Trigger]) -> Vec<Person> {
-    let mut people = Vec::new();
-    for author in triggers.iter().filter(|trigger| trigger.event.kind.is_message()).map(Trigger::author) {
-        if !people.contains(&author) {
-            people.push(author);
+/// The first message of each.
+fn requesters(triggers: &[Trigger]) -> Vec<&Trigger> {
+    let mut first: Vec<&Trigger> = Vec::new();
+    for trigger in triggers.iter().filter(|trigger| trigger.event.kind.is_message()) {
+        if first.iter().all(|earlier| earlier.author() != trigger.author()) {
+            first.push(trigger);
         }
     }
-    people
+    first
 }
 
 /// A line for each requester who may use any.
@@ -24,16 +24,20 @@ pub(super) async fn list(session: &Session<'_>, triggers: &[Trigger]) -> Result<
     let (router, mut lines) = (&session.lease.router, Vec::new());
     let mut tx = session.store.begin().await?;
     let executors = tx.executors_of(router).await?;
-    for person in if executors.is_empty() { Vec::new() } else { requesters(triggers) } {
-        let names = tx.names_of(router, &person).await?;
+    for request in if executors.is_empty() { Vec::new() } else { requesters(triggers) } {
+        let names = tx.names_of(router, &request.author()).await?;
         let mut usable: Vec<&Executor> =
             executors.iter().filter(|executor| executor.terms.admit(&names)).collect();
         // A large pool must not crowd out someone's own laptop.
         usable.sort_by_key(|executor| executor.terms.shared_with.is_some());
-        if let (Person::Login { login, .. }, false) = (&person, usable.is_empty()) {
+        if !usable.is_empty() {
             let usable: Vec<String> =
                 usable.into_iter().take(LISTED_EXECUTORS).map(render::executor).collect();
-            lines.push(format!("Executors that {login} may use: {}", usable.join("; ")));
+            lines.push(format!(
+                "Executors that {} may use: {}",
+                request.event.author_name(),
+                usable.join("; ")
+            ));
         }
     }
     tx.commit().await.map(|()| lines)
@@ -49,8 +53,8 @@ pub(super) async fn choose(
     let router = &session.lease.router;
     let mut found =
         tx.executors_of(router).await?.into_iter().find(|executor| executor.name.eq_ignore_ascii_case(name));
-    for person in requesters(triggers) {
-        let names = tx.names_of(router, &person).await?;
+    for request in requesters(triggers) {
+        let names = tx.names_of(router, &request.author()).await?;
         found = found.filter(|executor| executor.terms.admit(&names));
     }
     match found {

@@ -1,12 +1,14 @@
 //! The Router: it decides a batch of triggers, and its turn ends when each has a disposition.
 
 mod executors;
+mod proactive;
+mod repositories;
 mod tools;
 
 use superagent_domain::config::{Model, RouterConfig};
 use superagent_domain::routing::Disposition;
 use superagent_domain::text::line;
-use superagent_domain::{Outbound, Problem, TriggerId};
+use superagent_domain::{Desk, Outbound, Problem, TriggerId};
 use superagent_model::{Call, Tool};
 use superagent_store::{Earlier, Letter, Mail, Result, Thread, Trigger};
 
@@ -24,8 +26,8 @@ const LOOKS: u32 = 4;
 const PARKED_NOTICE: &str =
     "I could not work out what to do with this, and have set it aside. Mention me again to retry.";
 
-#[derive(Default)]
 pub(crate) struct RouterRole {
+    desk: Desk,
     /// The current turn has given some trigger a disposition.
     decided: bool,
     looks: u32,
@@ -35,17 +37,28 @@ pub(crate) struct RouterRole {
     one_by_one: bool,
 }
 
+impl RouterRole {
+    pub fn new(desk: Desk) -> Self {
+        Self { desk, decided: false, looks: 0, stops: Vec::new(), one_by_one: false }
+    }
+}
+
 impl Role for RouterRole {
     fn model(config: &RouterConfig) -> &Result<Model, Problem> {
         &config.router_model
     }
 
-    fn tools() -> &'static [Tool] {
-        &tools::ALL
+    fn tools(&self) -> &'static [Tool] {
+        if self.desk.is_proactive() { &tools::PROACTIVE } else { &tools::ALL }
     }
 
-    fn system(config: &RouterConfig) -> String {
-        with_instructions(include_str!("../../prompts/router.md"), &config.instructions)
+    fn system(&self, config: &RouterConfig) -> String {
+        let prompt = if self.desk.is_proactive() {
+            include_str!("../../prompts/proactive.md")
+        } else {
+            include_str!("../../prompts/router.md")
+        };
+        with_instructions(prompt, &config.instructions)
     }
 
     /// "On it" beside a dispatch must not use up the triggers that the dispatch cites.
@@ -76,7 +89,12 @@ impl Role for RouterRole {
     }
 
     async fn opening(&mut self, session: &Session<'_>) -> Result<String> {
-        let workers = session.store.live_workers(&session.lease.router, LISTED_WORKERS).await?;
+        let mut tx = session.store.begin().await?;
+        let mut workers = tx.live_workers(&session.lease.router, &self.desk, LISTED_WORKERS).await?;
+        if self.desk.is_proactive() {
+            workers.extend(tx.live_workers(&session.lease.router, &Desk::team(), LISTED_WORKERS).await?);
+        }
+        tx.commit().await?;
         let mut parts = vec![
             if workers.is_empty() { "No Worker is under way." } else { "Workers under way:" }.to_owned(),
         ];
@@ -92,18 +110,23 @@ impl Role for RouterRole {
                 Mail::Notice(report) => parts.push(format!("Report: {report}")),
                 Mail::Trigger(id) if triggers.iter().all(|trigger| trigger.id != *id) => {
                     let trigger = session.store.trigger(&session.lease.router, id).await?;
-                    triggers.extend(trigger.filter(|trigger| trigger.disposition == Disposition::Undecided));
+                    triggers.extend(trigger.filter(|trigger| trigger.awaits(&self.desk)));
                 }
                 _ => {}
             }
         }
         parts.extend(batch(session, &triggers).await?);
         self.looks = 0;
-        Ok(Rendered { text: parts.join("\n"), needs_answer: !triggers.is_empty(), asked_in: None })
+        Ok(Rendered {
+            text: parts.join("\n"),
+            needs_answer: !triggers.is_empty(),
+            asked_in: None,
+            images: Vec::new(),
+        })
     }
 
     async fn call(&mut self, session: &Session<'_>, call: &Call, _: &TurnState) -> ToolResult {
-        let (answer, effect) = tools::call(session, call).await?;
+        let (answer, effect) = tools::call(session, call, self.tools()).await?;
         match effect {
             Effect::Looked => {}
             Effect::Decided => self.decided = true,
@@ -120,6 +143,15 @@ impl Role for RouterRole {
         let mut left = session.store.outstanding(&session.lease).await?;
         if left.is_empty() {
             return Ok(Flow::Go);
+        }
+        if self.desk.is_proactive() {
+            // Passing a message over takes no call. A call that failed gets one more turn.
+            self.looks += 1;
+            return if turn.any_failed && self.looks < 2 {
+                Ok(Flow::Go)
+            } else {
+                proactive::pass_over(session, &left).await
+            };
         }
         if !decided && turn.calls > 0 && !turn.any_failed && self.looks < LOOKS {
             self.looks += 1;
@@ -145,7 +177,7 @@ impl Role for RouterRole {
         let outstanding = session.store.outstanding(&session.lease).await?;
         match outstanding
             .into_iter()
-            .find(|trigger| trigger.event.is_from_a_person())
+            .find(|trigger| trigger.event.is_from_a_person() && !self.desk.is_proactive())
             .and_then(|trigger| trigger.thread)
         {
             Some(thread) => session.store.thread(&session.lease.router, &thread).await,
@@ -155,6 +187,9 @@ impl Role for RouterRole {
 
     async fn give_up(&mut self, session: &Session<'_>, cause: &str) -> Result<Flow> {
         let refused = session.store.outstanding(&session.lease).await?;
+        if self.desk.is_proactive() {
+            return proactive::pass_over(session, &refused).await;
+        }
         if refused.len() > 1 {
             self.one_by_one = true;
             let mut tx = session.store.begin().await?;
@@ -175,14 +210,18 @@ async fn batch(session: &Session<'_>, triggers: &[Trigger]) -> Result<Vec<String
         }
         seen.push(id);
         if let Some(thread) = session.store.thread(&session.lease.router, id).await? {
-            let earlier = session.store.context(id, Earlier::Decided, BUDGET.earlier_messages).await?;
+            let mut earlier = session.store.context(id, Earlier::Decided, BUDGET.earlier_messages).await?;
+            earlier.retain(|earlier| triggers.iter().all(|trigger| trigger.id != earlier.id));
             parts.push(render::thread(&thread, &earlier, triggers, BUDGET));
         }
         let of_thread = triggers.iter().filter(|trigger| trigger.thread.as_ref() == Some(id));
         parts.extend(of_thread.map(|trigger| render::trigger(trigger, BUDGET.trigger_bytes)));
     }
     if !triggers.is_empty() {
-        parts.extend(executors::list(session, triggers).await?);
+        parts.extend(repositories::list(session, triggers));
+        if triggers.iter().any(|trigger| trigger.disposition == Disposition::Undecided) {
+            parts.extend(executors::list(session, triggers).await?);
+        }
         let ids: Vec<&str> = triggers.iter().map(|trigger| trigger.id.as_str()).collect();
         parts.push(format!("Decide: {}", ids.join(", ")));
     }

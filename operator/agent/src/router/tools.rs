@@ -4,21 +4,17 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 use serde_json::json;
-use superagent_domain::authority::{intersect, may_steer};
+use superagent_domain::limits::CHAT_WORDS;
 use superagent_domain::routing::Disposition;
-use superagent_domain::text::line;
-use superagent_domain::{Outbound, Phase, ThreadId, TriggerId, WorkerId};
+use superagent_domain::text::{line, words};
+use superagent_domain::{Desk, Outbound, Phase, ThreadId, TriggerId, WorkerId};
 use superagent_model::{Call, Tool};
 use superagent_store::{NewWorker, Thread, Trigger, Tx, Worker};
 
-use super::executors;
+use super::{executors, proactive, repositories};
 use crate::recall;
 use crate::session::Session;
 use crate::tool::{Answer, ToolError, ToolResult, arguments, given, message, refused, tool, unknown_tool};
-
-/// The prompt asks for about 100. Chinese has no spaces, so characters are bounded too.
-const REPLY_WORDS: usize = 150;
-const REPLY_CHARS: usize = 1500;
 
 pub(super) static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     let (text, triggers) = (json!({"type": "string"}), json!({"type": "array", "items": {"type": "string"}}));
@@ -29,7 +25,7 @@ pub(super) static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         tool(
             "dispatch",
             "Start a Worker for triggers of one repository. Later events of their threads go straight to it.",
-            json!({"triggers": triggers, "title": title, "task": text, "executor": executor}),
+            json!({"triggers": triggers, "title": title, "task": text, "repository": text, "executor": executor}),
             &["triggers", "title", "task"],
         ),
         tool(
@@ -60,11 +56,16 @@ pub(super) static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     ]
 });
 
+pub(super) static PROACTIVE: LazyLock<Vec<Tool>> = LazyLock::new(|| {
+    ALL.iter().filter(|tool| matches!(tool.name, "dispatch" | "forward")).cloned().collect()
+});
+
 #[derive(Deserialize)]
 struct Dispatch {
     triggers: Vec<TriggerId>,
     title: String,
     task: String,
+    repository: Option<String>,
     executor: Option<String>,
 }
 
@@ -102,15 +103,20 @@ pub(super) enum Effect {
     },
 }
 
-pub(super) async fn call(session: &Session<'_>, call: &Call) -> Result<(Answer, Effect), ToolError> {
+pub(super) async fn call(
+    session: &Session<'_>,
+    call: &Call,
+    offered: &[Tool],
+) -> Result<(Answer, Effect), ToolError> {
     let decided = match call.name.as_str() {
+        name if offered.iter().all(|tool| tool.name != name) => Err(unknown_tool(call, offered)),
         "dispatch" => dispatch(session, arguments(call)?).await,
         "forward" => forward(session, arguments(call)?).await,
         "reply" => reply(session, arguments(call)?).await,
         "ignore" => ignore(session, arguments(call)?).await,
         "stop" => return stop(session, arguments(call)?).await,
         "recall" => return Ok((recall::call(session, None, call).await?, Effect::Looked)),
-        _ => Err(unknown_tool(call, &ALL)),
+        _ => Err(unknown_tool(call, offered)),
     };
     Ok((decided?, Effect::Decided))
 }
@@ -118,6 +124,7 @@ pub(super) async fn call(session: &Session<'_>, call: &Call) -> Result<(Answer, 
 /// The undecided triggers among those that a call cites, with their threads locked.
 struct Cited {
     tx: Tx,
+    desk: Desk,
     triggers: Vec<Trigger>,
     threads: Vec<Thread>,
 }
@@ -126,6 +133,9 @@ impl Cited {
     async fn lock(session: &Session<'_>, ids: &[TriggerId]) -> Result<Self, ToolError> {
         let mut tx = session.store.begin().await?;
         let (mut triggers, mut threads) = tx.lock_triggers(&session.lease.router, ids).await?;
+        let desk = session.lease.desk.clone().unwrap_or_else(Desk::team);
+        triggers
+            .retain(|trigger| trigger.desk == if desk.is_proactive() { Desk::team() } else { desk.clone() });
         if let Some(unknown) = ids.iter().find(|id| triggers.iter().all(|trigger| trigger.id != **id)) {
             return refused(format!("There is no trigger {unknown}."));
         }
@@ -135,9 +145,9 @@ impl Cited {
             }
             None => "Cite at least one trigger.".into(),
         };
-        triggers.retain(|trigger| trigger.disposition == Disposition::Undecided);
+        triggers.retain(|trigger| trigger.awaits(&desk));
         threads.retain(|thread| triggers.iter().any(|trigger| trigger.thread.as_ref() == Some(&thread.id)));
-        if triggers.is_empty() { refused(why_none) } else { Ok(Self { tx, triggers, threads }) }
+        if triggers.is_empty() { refused(why_none) } else { Ok(Self { tx, desk, triggers, threads }) }
     }
 
     /// A push, a merge or a build comes from anyone, and asks for nothing.
@@ -152,10 +162,13 @@ impl Cited {
 
     async fn worker(&mut self, session: &Session<'_>, id: &WorkerId) -> Result<Worker, ToolError> {
         self.require_a_request()?;
-        let Some(worker) = self.tx.lock_worker(&session.lease.router, id).await? else {
+        let is_ours = |worker: &Worker| {
+            worker.desk == self.desk || (self.desk.is_proactive() && worker.desk == Desk::team())
+        };
+        let Some(worker) = self.tx.lock_worker(&session.lease.router, id).await?.filter(is_ours) else {
             return refused(format!("There is no Worker {id}."));
         };
-        if !self.triggers.iter().all(|trigger| may_steer(&trigger.grant(), worker.grant.as_ref())) {
+        if !self.triggers.iter().all(|trigger| trigger.may_steer(&worker)) {
             return refused(format!("{id} works on another repository, so these triggers may not steer it."));
         }
         Ok(worker)
@@ -181,10 +194,11 @@ async fn dispatch(session: &Session<'_>, call: Dispatch) -> ToolResult {
     let (mut title, mut task) = (message("title", &call.title)?, message("task", &call.task)?);
     let mut cited = Cited::lock(session, &call.triggers).await?;
     cited.require_a_request()?;
-    let Some(grant) = intersect(cited.triggers.iter().map(Trigger::grant)) else {
-        return refused("These triggers are from different repositories. Dispatch one Worker for each.");
-    };
-    let executor = match given(call.executor) {
+    let grant = repositories::choose(session, &cited.triggers, given(call.repository))?;
+    if proactive::only_observes(session) {
+        return cited.dispose(Disposition::Observed, &format!("it would have been taken on: {title}")).await;
+    }
+    let executor = match given(call.executor).filter(|_| !cited.desk.is_proactive()) {
         Some(name) => Some(executors::choose(session, &mut cited.tx, &name, &cited.triggers).await?),
         None => None,
     };
@@ -197,9 +211,10 @@ async fn dispatch(session: &Session<'_>, call: Dispatch) -> ToolResult {
     let router = &session.lease.router;
     let new = NewWorker {
         router,
+        desk: &cited.desk,
         title: &title,
         task: &task,
-        grant: Some(&grant),
+        grant: grant.as_ref(),
         executor: executor.as_ref(),
         object: None,
         paused: false,
@@ -211,6 +226,12 @@ async fn dispatch(session: &Session<'_>, call: Dispatch) -> ToolResult {
 async fn forward(session: &Session<'_>, call: Forward) -> ToolResult {
     let mut cited = Cited::lock(session, &call.triggers).await?;
     let worker = cited.worker(session, &call.worker).await?;
+    if cited.desk.is_proactive() && worker.phase.has_ended() {
+        return refused(format!("{} has ended.", worker.id));
+    }
+    if proactive::only_observes(session) {
+        return cited.dispose(Disposition::Observed, &format!("it would have gone to {}", worker.name)).await;
+    }
     cited.hand_over(&worker, Disposition::Forwarded).await
 }
 
@@ -221,7 +242,7 @@ async fn ignore(session: &Session<'_>, call: Ignore) -> ToolResult {
 /// The Router speaks only where it has been asked something that nobody else has taken.
 async fn reply(session: &Session<'_>, call: Reply) -> ToolResult {
     let text = message("text", &call.text)?;
-    if text.split_whitespace().count() > REPLY_WORDS || text.chars().count() > REPLY_CHARS {
+    if words(&text) > CHAT_WORDS {
         return refused(
             "Too long. Keep a reply within 100 words, or dispatch a Worker to write a full answer.",
         );
@@ -252,7 +273,7 @@ async fn stop(session: &Session<'_>, call: Stop) -> Result<(Answer, Effect), Too
     let asker = cited.triggers.iter().rfind(|trigger| trigger.event.kind.is_message());
     let report = format!(
         "Stopped at the request of {}.",
-        asker.map_or("the Router", |trigger| &trigger.event.author.login)
+        asker.map_or("the Router", |trigger| trigger.event.author_name())
     );
     cited.tx.end_worker(&worker, Phase::Stopped, &report).await?;
     let confirmation = format!("Stopped {}.", worker.name);

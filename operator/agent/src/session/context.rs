@@ -25,6 +25,9 @@ pub(super) enum Entry {
 pub fn steps(entry: &str) -> Vec<Step> {
     match serde_json::from_str(entry) {
         Ok(Entry::Message(Message::User(text))) => vec![Step::Input { text }],
+        Ok(Entry::Message(Message::Image { media_type, .. })) => {
+            vec![Step::Input { text: format!("[{media_type}]") }]
+        }
         Ok(Entry::Message(Message::ToolResult { content, is_error, .. })) => {
             vec![Step::Result { text: content, failed: is_error }]
         }
@@ -68,7 +71,7 @@ impl Context {
             Entry::Message(message) => message,
         };
         match &message {
-            Message::User(_) => self.open_turn = None,
+            Message::User(_) | Message::Image { .. } => self.open_turn = None,
             Message::Assistant(turn) => {
                 self.tokens = turn.usage().context();
                 self.open_turn = Some(TurnState::new(seq, turn));

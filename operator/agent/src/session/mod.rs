@@ -78,7 +78,7 @@ impl<'a> Session<'a> {
         if let Flow::Released = role.admit(self, &config).await? {
             return Ok(Flow::Released);
         }
-        let system = R::system(&config);
+        let system = role.system(&config);
         if self.context.system.is_none()
             || (next == Next::Listen && self.context.tokens > LISTENING_CONTEXT_TOKENS)
         {
@@ -96,7 +96,10 @@ impl<'a> Session<'a> {
             }
         }
 
-        match self.ask::<R>(&model, config.fallback_model.as_ref().ok().and_then(Option::as_ref)).await? {
+        match self
+            .ask(&model, config.fallback_model.as_ref().ok().and_then(Option::as_ref), role.tools())
+            .await?
+        {
             Asked::Turn(turn) => {
                 let tokens =
                     i64::try_from(turn.usage().weighted()).unwrap_or(i64::MAX).min(i64::from(i32::MAX));
@@ -132,7 +135,7 @@ impl<'a> Session<'a> {
         if self.gate.paused {
             return Err(Reason::Suspended.because("the Worker has suspend: true"));
         }
-        config.may_spend(self.gate.router_tokens_today)?;
+        config.may_spend(self.gate.router_tokens_today, self.gate.speculative)?;
         let model = R::model(&config).clone()?;
         Ok((config, model))
     }
@@ -163,7 +166,7 @@ impl<'a> Session<'a> {
     }
 
     async fn start_epoch<R: Role>(&mut self, role: &mut R, config: &RouterConfig) -> Result<()> {
-        let (start, opening) = (Entry::Epoch { system: R::system(config) }, role.opening(self).await?);
+        let (start, opening) = (Entry::Epoch { system: role.system(config) }, role.opening(self).await?);
         let mut tx = self.store.begin().await?;
         tx.start_epoch(&self.lease).await?;
         let seq = tx.append(&self.lease, &start).await?.next_seq - 1;
@@ -177,6 +180,10 @@ impl<'a> Session<'a> {
         let rendered = role.render(self, &letters).await?;
         let mut tx = self.store.begin().await?;
         tx.mark_read(&self.lease, &letters, rendered.asked_in.as_ref()).await?;
+        for image in rendered.images {
+            let entry = Entry::Message(image);
+            self.context.push(tx.append(&self.lease, &entry).await?.next_seq - 1, entry);
+        }
         if rendered.text.is_empty() {
             self.gate = tx.lock_session(&self.lease).await?;
             tx.commit().await?;

@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use superagent_domain::config::Model;
 use superagent_domain::{Problem, Reason};
-use superagent_model::{Conversation, Message, ModelError, Turn};
+use superagent_model::{Conversation, Message, ModelError, Tool, Turn};
 use superagent_store::{Error, Result};
 
 use super::Session;
 use crate::outages;
-use crate::role::Role;
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 /// For failures that a person must fix. A fix in the Router or its Secrets is tried at once.
@@ -50,16 +49,21 @@ impl Setback {
 }
 
 impl Session<'_> {
-    pub(super) async fn ask<R: Role>(&mut self, model: &Model, fallback: Option<&Model>) -> Result<Asked> {
+    pub(super) async fn ask(
+        &mut self,
+        model: &Model,
+        fallback: Option<&Model>,
+        tools: &[Tool],
+    ) -> Result<Asked> {
         let shortest_rest = if fallback.is_some() { STAY_ON_FALLBACK } else { Duration::ZERO };
-        match (self.ask_one::<R>(model, shortest_rest).await?, fallback) {
+        match (self.ask_one(model, tools, shortest_rest).await?, fallback) {
             (Asked::Later(first), Some(fallback))
                 if matches!(
                     first.problem.reason,
                     Reason::ModelUnavailable | Reason::ModelAccountExhausted
                 ) =>
             {
-                Ok(match self.ask_one::<R>(fallback, Duration::ZERO).await? {
+                Ok(match self.ask_one(fallback, tools, Duration::ZERO).await? {
                     Asked::Later(second) => Asked::Later(first.and_fallback(second)),
                     asked => asked,
                 })
@@ -69,7 +73,7 @@ impl Session<'_> {
     }
 
     /// A model that is unavailable is left alone, by every session here, for `shortest_rest` at least.
-    async fn ask_one<R: Role>(&mut self, model: &Model, shortest_rest: Duration) -> Result<Asked> {
+    async fn ask_one(&mut self, model: &Model, tools: &[Tool], shortest_rest: Duration) -> Result<Asked> {
         let outage = || self.agent.outages.current(model).map(Setback::remembered);
         if let Some(setback) = outage() {
             return Ok(Asked::Later(setback));
@@ -78,7 +82,7 @@ impl Session<'_> {
             self.reload().await?;
         }
         let (http, store, lease, bell) = (&self.agent.http, self.store, &self.lease, self.bell);
-        let conversation = self.context.conversation(model, R::tools());
+        let conversation = self.context.conversation(model, tools);
         let calling = async {
             if let Some(cap) = model.max_concurrent_calls {
                 let endpoint = outages::endpoint(model);
@@ -90,7 +94,7 @@ impl Session<'_> {
             // Those ahead in the line may have been told to hold off.
             Ok::<_, Error>(match outage() {
                 Some(setback) => Err(setback),
-                None => Ok(complete::<R>(conversation, model, http).await),
+                None => Ok(complete(conversation, model, tools, http).await),
             })
         };
         // Dropping the call cancels it. An outage of Postgres is no reason to.
@@ -158,14 +162,15 @@ impl Session<'_> {
 ///
 /// A 400 may blame the settings, which a person will fix, or the content, which would block the session for
 /// good, or nothing at all. A request with no content, and then the same one again, tell which.
-async fn complete<R: Role>(
+async fn complete(
     conversation: &Conversation,
     model: &Model,
+    tools: &[Tool],
     http: &reqwest::Client,
 ) -> (Result<Turn, ModelError>, bool) {
     let answer = conversation.complete(http).await;
     if let Err(ModelError::Rejected(_)) = answer {
-        let mut probe = Conversation::new(model, "This is a connection test.", R::tools());
+        let mut probe = Conversation::new(model, "This is a connection test.", tools);
         probe.push(&Message::User("Answer with the word OK, and call no tool.".into()));
         if probe.complete(http).await.is_ok() {
             return (conversation.complete(http).await, true);

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use superagent_domain::approval::Action;
-use superagent_domain::{Outbound, Person, Phase, Reason};
+use superagent_domain::{Person, Phase, Reason};
 use superagent_store::{Consent, Error, Machine, Result, Thread, Trigger, Worker};
 
 use tokio::time::Instant;
 
-use super::speech;
+use super::report;
 use crate::role::Flow;
 use crate::session::Session;
 
@@ -33,7 +33,7 @@ pub(super) async fn admit(session: &Session<'_>, worker: &Worker) -> Result<Flow
         return Ok(Flow::Go);
     }
     let threads = session.store.threads_of(&worker.id).await?;
-    let (mut tx, worker) = speech::lock(session, worker).await?;
+    let (mut tx, worker) = report::lock(session, worker).await?;
     tx.lock_session(&session.lease).await?;
     let Some(Machine { name, revoked, .. }) = &worker.machine else { return Ok(Flow::Go) };
     let consent = if *revoked { Consent::Denied } else { tx.seek_consent(&worker, &Action::Run).await? };
@@ -44,18 +44,18 @@ pub(super) async fn admit(session: &Session<'_>, worker: &Worker) -> Result<Flow
                 true => format!("I had to stop: the machine `{name}` was removed."),
                 false => format!("I did not start: the owner of `{name}` declined."),
             };
-            speech::post(&mut tx, &worker, &threads, &report).await?;
+            report::tell_failure(&mut tx, &worker, &threads, &report).await?;
             // It can never go on, so its threads go back to the Router.
             tx.end_subscriptions(&worker).await?;
-            tx.close_unread(&worker, &report).await?;
+            tx.close_unread(&worker, None, &report).await?;
             tx.end_worker(&worker, Phase::Failed, &report).await?;
         }
         Consent::Asked(id, is_new) => {
-            let command = format!("superagent approve -n {} {id}", worker.namespace);
-            let notice = format!("The owner of `{name}` must approve before this starts: `{command}`");
-            if let Some(thread) = speech::reply_thread(&worker, &threads).filter(|_| is_new) {
-                tx.enqueue(&thread.origin, None, &Outbound::comment(&thread.key, notice.clone())).await?;
+            let what = format!("The owner of `{name}` must approve before this starts");
+            if let Some(thread) = report::reply_thread(&worker, &threads).filter(|_| is_new) {
+                tx.ask_owner(&worker, &id, (&thread.origin, &thread.key), &what).await?;
             }
+            let notice = format!("{what}: superagent approve -n {} {id}", worker.namespace);
             tx.hold(&session.lease, &Reason::AwaitingApproval.because(notice), RETRY_UNAPPROVED, 0).await?;
         }
     }
@@ -102,7 +102,7 @@ pub(crate) async fn censor(
     let (mut tx, mut kept) = (session.store.begin().await?, Vec::new());
     if let Some(Thread { opening: Some(opening), opening_trusted, origin, .. }) = thread {
         *opening_trusted &=
-            tx.may_steer(worker, &Person::login(&origin.source, &opening.author.login)).await?;
+            tx.may_steer(worker, &Person::in_source(&origin.source, &opening.author.login)).await?;
     }
     for message in messages {
         if !message.event.kind.is_message() || tx.may_steer(worker, &message.author()).await? {

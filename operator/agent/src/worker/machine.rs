@@ -91,6 +91,10 @@ struct Edit {
     all: Option<bool>,
 }
 
+pub(super) fn summary_of(command: &str) -> String {
+    line(command, 200)
+}
+
 /// The operation that a call asks for, and a line that names it.
 fn operation(call: &Call) -> Result<(Operation, String), ToolError> {
     let (bytes, summary, operation) = match call.name.as_str() {
@@ -113,7 +117,7 @@ fn operation(call: &Call) -> Result<(Operation, String), ToolError> {
                 .filter(|seconds| *seconds > 0)
                 .unwrap_or(DEFAULT_TIMEOUT_SECONDS)
                 .min(LONGEST_TIMEOUT_SECONDS);
-            (command.len(), line(&command, 200), Operation::Run { command, timeout_seconds, label: None })
+            (command.len(), summary_of(&command), Operation::Run { command, timeout_seconds, label: None })
         }
     };
     if bytes > WRITE_BYTES {

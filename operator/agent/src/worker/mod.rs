@@ -2,11 +2,14 @@
 
 mod executor;
 mod machine;
+mod report;
+mod speculation;
 mod speech;
 
 use std::fmt::Write;
 use std::sync::LazyLock;
 
+use futures_util::future::join_all;
 use superagent_domain::authority::{branch_prefix, first_branch};
 use superagent_domain::config::{Model, RouterConfig};
 use superagent_domain::text::{head, line};
@@ -15,11 +18,11 @@ use superagent_model::{Call, Stop, Tool};
 use superagent_store::{Earlier, Error, Letter, Mail, Result, Thread, Trigger, Worker};
 
 pub(crate) use self::executor::censor;
-use crate::recall;
 use crate::render::{self, Budget};
 use crate::role::{Flow, Next, Rendered, Role, with_instructions};
 use crate::session::{Session, TurnState};
 use crate::tool::{ToolResult, refused, unknown_tool};
+use crate::{attachments, recall};
 
 const BUDGET: Budget = Budget { trigger_bytes: 12_000, earlier_bytes: 2000, earlier_messages: 10 };
 /// After an overflow, less of everything.
@@ -28,9 +31,18 @@ const RESTART_MESSAGES: i64 = 10;
 const WASTED_TURNS: u32 = 5;
 const LAST_WORDS_BYTES: usize = 8 * 1024;
 
+const ATTACHED_BYTES: usize = 8 * 1024;
+const IMAGES_AT_ONCE: usize = 5;
+
 static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
-    machine::definitions().into_iter().chain(speech::definitions()).chain([recall::definition()]).collect()
+    machine::definitions()
+        .into_iter()
+        .chain(speech::definitions())
+        .chain([report::definition(), recall::definition()])
+        .collect()
 });
+static SPECULATIVE_TOOLS: LazyLock<Vec<Tool>> =
+    LazyLock::new(|| TOOLS.iter().cloned().chain(speculation::definitions()).collect());
 
 pub(crate) struct WorkerRole {
     /// As of the claim. Read it again for anything that events change.
@@ -49,12 +61,12 @@ impl WorkerRole {
         thread: &Thread,
         shown: &[Trigger],
         budget: Budget,
-    ) -> Result<String> {
+    ) -> Result<(String, Vec<Trigger>)> {
         let earlier = Earlier::NotHandedTo(&self.worker.id);
         let earlier = session.store.context(&thread.id, earlier, budget.earlier_messages).await?;
         let mut thread = thread.clone();
         let earlier = censor(session, &self.worker, Some(&mut thread), earlier).await?;
-        Ok(render::thread(&thread, &earlier, shown, budget))
+        Ok((render::thread(&thread, &earlier, shown, budget), earlier))
     }
 
     /// What a Worker needs to go on when its earlier steps no longer fit.
@@ -69,7 +81,7 @@ impl WorkerRole {
             render::worker(&worker),
         ];
         for thread in store.threads_of(&worker.id).await? {
-            parts.push(self.thread(session, &thread, &read, RESTART_BUDGET).await?);
+            parts.push(self.thread(session, &thread, &read, RESTART_BUDGET).await?.0);
         }
         parts.extend(read.iter().map(|trigger| render::trigger(trigger, RESTART_BUDGET.trigger_bytes)));
         for job in store.recent_jobs(&worker.session, RESTART_MESSAGES).await? {
@@ -85,17 +97,25 @@ impl Role for WorkerRole {
         &config.worker_model
     }
 
-    fn tools() -> &'static [Tool] {
-        &TOOLS
+    fn tools(&self) -> &'static [Tool] {
+        if self.worker.speculative { &SPECULATIVE_TOOLS } else { &TOOLS }
     }
 
-    fn system(config: &RouterConfig) -> String {
-        with_instructions(include_str!("../../prompts/worker.md"), &config.workers.instructions)
+    fn system(&self, config: &RouterConfig) -> String {
+        let prompt = match self.worker.speculative {
+            true => concat!(
+                include_str!("../../prompts/worker.md"),
+                "\n",
+                include_str!("../../prompts/speculative.md")
+            ),
+            false => include_str!("../../prompts/worker.md"),
+        };
+        with_instructions(prompt, &config.workers.instructions)
     }
 
     /// A report may end the session, so it comes last.
     fn rank(call: &Call) -> u8 {
-        u8::from(call.name == "report")
+        u8::from(matches!(call.name.as_str(), "report" | "discard"))
     }
 
     /// A Worker goes idle only by saying so.
@@ -107,6 +127,14 @@ impl Role for WorkerRole {
         if let Flow::Released = executor::admit(session, &self.worker).await? {
             return Ok(Flow::Released);
         }
+        if session.gate.speculative && session.gate.tokens >= config.budget.tokens_per_speculation {
+            return report::fail(
+                session,
+                &self.worker,
+                "It spent budget.tokensPerSpeculation without a result.",
+            )
+            .await;
+        }
         let limit = config.budget.tokens_per_worker;
         if session.gate.tokens >= limit {
             let message = format!(
@@ -115,7 +143,13 @@ impl Role for WorkerRole {
             return session.hold(&Reason::WorkerBudgetExhausted.because(message)).await;
         }
         if self.worker.phase == Phase::Queued {
-            if !session.store.admit(&session.lease, &self.worker, config.workers.max_active).await? {
+            // Speculation leaves half the places free for requests.
+            let places = if session.gate.speculative {
+                config.workers.max_active.div_ceil(2)
+            } else {
+                config.workers.max_active
+            };
+            if !session.store.admit(&session.lease, &self.worker, places).await? {
                 return Ok(Flow::Released);
             }
             self.worker.phase = Phase::Running;
@@ -158,7 +192,7 @@ impl Role for WorkerRole {
                 triggers.extend(store.trigger(router, id).await?);
             }
         }
-        let mut parts = Vec::new();
+        let (mut parts, mut context) = (Vec::new(), Vec::new());
         for letter in letters {
             parts.extend(match &letter.mail {
                 Mail::Notice(text) => Some(format!("<notice>\n{text}\n</notice>")),
@@ -168,7 +202,11 @@ impl Role for WorkerRole {
                     .find(|trigger| trigger.id == *id)
                     .map(|trigger| render::trigger(trigger, BUDGET.trigger_bytes)),
                 Mail::Thread(id) => match store.thread(router, id).await? {
-                    Some(thread) => Some(self.thread(session, &thread, &triggers, BUDGET).await?),
+                    Some(thread) => {
+                        let (text, earlier) = self.thread(session, &thread, &triggers, BUDGET).await?;
+                        context.extend(earlier);
+                        Some(text)
+                    }
                     None => None,
                 },
                 Mail::Job(id) => store.job(&self.worker.session, id).await?.and_then(|job| {
@@ -177,11 +215,23 @@ impl Role for WorkerRole {
                 }),
             });
         }
-        let asked_in = triggers
-            .into_iter()
-            .rfind(|trigger| trigger.event.is_from_a_person())
-            .and_then(|trigger| trigger.thread);
-        Ok(Rendered { text: parts.join("\n"), needs_answer: true, asked_in })
+        // A screenshot often comes just before the words that call the agent in.
+        let (mut text, mut images) = (parts.join("\n"), Vec::new());
+        for files in join_all(
+            context
+                .iter()
+                .chain(&triggers)
+                .map(|trigger| attachments::fetch(session, trigger, ATTACHED_BYTES)),
+        )
+        .await
+        {
+            text += &files.text;
+            images.extend(files.images);
+        }
+        images.drain(..images.len().saturating_sub(IMAGES_AT_ONCE));
+        let asker = triggers.into_iter().rfind(|trigger| trigger.event.is_from_a_person());
+        let asked_in = asker.and_then(|trigger| Some((trigger.thread?, trigger.event.author.login)));
+        Ok(Rendered { text, needs_answer: true, asked_in, images })
     }
 
     async fn call(&mut self, session: &Session<'_>, call: &Call, turn: &TurnState) -> ToolResult {
@@ -199,9 +249,12 @@ impl Role for WorkerRole {
             "stop" => machine::stop(session, call).await,
             "open_pull_request" => speech::open_pull_request(session, worker, call).await,
             "comment" => speech::comment(session, worker, call).await,
-            "report" => speech::report(session, worker, call, turn).await,
+            "report" => report::call(session, worker, call, turn).await,
+            "hand_back" => speech::hand_back(session, worker, call).await,
+            "deliver" if worker.speculative => speculation::deliver(session, worker, call).await,
+            "discard" if worker.speculative => speculation::discard(session, worker, call).await,
             "recall" => recall::call(session, Some(worker), call).await,
-            _ => Err(unknown_tool(call, &TOOLS)),
+            _ => Err(unknown_tool(call, self.tools())),
         }
     }
 
@@ -213,7 +266,7 @@ impl Role for WorkerRole {
             if !turn.text.trim().is_empty() {
                 let _ = write!(report, " It last said:\n\n{}", head(turn.text.trim(), LAST_WORDS_BYTES));
             }
-            return speech::fail(session, &self.worker, &report).await;
+            return report::fail(session, &self.worker, &report).await;
         }
         Ok(match (turn.calls, turn.stop) {
             (0, Stop::Truncated) => Flow::Correct("Your turn was cut off at the output limit. Think less, and call a tool.".into()),
@@ -227,13 +280,15 @@ impl Role for WorkerRole {
     async fn waiting_thread(&self, session: &Session<'_>) -> Result<Option<Thread>> {
         let worker =
             session.store.worker(&self.worker.router, &self.worker.id).await?.ok_or(Error::Fenced)?;
-        Ok(speech::reply_thread(&worker, &session.store.threads_of(&worker.id).await?).cloned())
+        Ok(report::reply_thread(&worker, &session.store.threads_of(&worker.id).await?)
+            .filter(|_| !worker.is_muted())
+            .cloned())
     }
 
     /// The provider's words may name an endpoint or an account, so they stay off the forge.
     async fn give_up(&mut self, session: &Session<'_>, cause: &str) -> Result<Flow> {
         tracing::warn!(worker = %self.worker.id, cause, "the model refuses a Worker's context");
         let report = "I had to stop: my model refuses this task's context, even when it starts afresh. The operator's log has its answer.";
-        speech::fail(session, &self.worker, report).await
+        report::fail(session, &self.worker, report).await
     }
 }

@@ -3,6 +3,7 @@
 //! Gitea's webhook has neither them nor the review's id, and one person often posts several reviews that
 //! look alike. It does count the reviews so far, and the event's key carries that count to here.
 
+use superagent_domain::ThreadKey;
 use superagent_domain::{Event, EventKind, limits, text};
 
 use crate::ChannelError;
@@ -36,14 +37,15 @@ fn kind(review: &Review) -> Option<EventKind> {
 
 /// Afterwards the event's URL is the review's own, which is also how a second call knows to do nothing.
 pub(super) async fn complete(api: &Api, event: &mut Event) -> Result<(), ChannelError> {
-    let (Some(count), Some(number), None) = (count_in(&event.key), event.number, comment_id(&event.url))
+    let (Some(count), Some(ThreadKey::Forge { repository, number }), None) =
+        (count_in(&event.key), event.thread_key(), comment_id(&event.url))
     else {
         return Ok(());
     };
     let number = number.to_string();
     let by_author = |user: &Option<User>| user.as_ref().is_some_and(|user| user.is(&event.author.login));
 
-    let url = api.repository_url(&event.repository, &["pulls", &number, "reviews"]);
+    let url = api.repository_url(&repository, &["pulls", &number, "reviews"]);
     let mut reviews = api.pages(url).matching(|review| kind(review).is_some()).await?;
     reviews.sort_by_key(|review| comment_id(&review.html_url));
     if count > 0 {
@@ -57,7 +59,7 @@ pub(super) async fn complete(api: &Api, event: &mut Event) -> Result<(), Channel
     let mut comments: Vec<Comment> = match review.id.filter(|_| review.comments_count != Some(0)) {
         Some(id) => {
             let path = ["pulls", &number, "reviews", &id.to_string(), "comments"];
-            api.get(api.repository_url(&event.repository, &path)).await?
+            api.get(api.repository_url(&repository, &path)).await?
         }
         None => Vec::new(),
     };

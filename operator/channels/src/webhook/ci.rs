@@ -1,7 +1,7 @@
 //! Finished CI: check runs, check suites, workflow runs and commit statuses.
 
 use serde::Deserialize;
-use superagent_domain::{Actor, Event, EventKind, Head, Subject, text};
+use superagent_domain::{Actor, Event, EventKind, Head, Place, Subject, text};
 
 use super::{Delivery, Payload, WebhookError, missing, parse};
 use crate::wire::{Label, Repo, Text, Thread, User, actor};
@@ -101,7 +101,7 @@ pub(super) fn read(payload: &Payload, ci_login: &str) -> Result<Delivery, Webhoo
     Ok(Delivery::Event(Box::new(Event {
         key: report.key,
         kind,
-        repository: payload.repository.clone(),
+        place: Place::Repository(payload.repository.clone()),
         number: report.number,
         subject: if report.number.is_some() { Subject::PullRequest } else { Subject::Commit },
         author: Actor { login: report.reporter, is_bot: true },

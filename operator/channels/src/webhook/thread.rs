@@ -1,7 +1,7 @@
 //! What happens in an issue or a pull request.
 
 use serde::Deserialize;
-use superagent_domain::{Event, EventKind, Opening, Subject};
+use superagent_domain::{Event, EventKind, Opening, Place, Subject};
 
 use super::{Delivery, Family, Payload, WebhookError, missing, parse};
 use crate::gitea;
@@ -51,7 +51,7 @@ pub(super) fn read(payload: &Payload, family: Family) -> Result<Delivery, Webhoo
     let event = Event {
         key: String::new(),
         kind: EventKind::Commented,
-        repository: payload.repository.clone(),
+        place: Place::Repository(payload.repository.clone()),
         number: Some(thread.number),
         subject: if is_pull_request { Subject::PullRequest } else { Subject::Issue },
         author: actor(body.sender.as_ref()),

@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use kube::api::PostParams;
 use kube::{Resource, ResourceExt};
-use superagent_crds::{ID_LABEL, NameRef, Worker, WorkerSpec};
+use superagent_crds::{ID_LABEL, Mode, NameRef, Worker, WorkerSpec};
 use superagent_domain::authority::Grant;
 use superagent_domain::config::RouterConfig;
 use superagent_domain::text::storable;
-use superagent_domain::{Phase, Problem, Reason, Repository};
+use superagent_domain::{Desk, Phase, Problem, Reason, Repository};
 use superagent_store::{NewWorker, Worker as Row};
 
 use crate::cache::Key;
@@ -70,6 +70,7 @@ impl Cluster {
             task: row.task.clone(),
             repository: row.grant.as_ref().map(|grant| grant.repository.to_string()),
             executor_ref: row.machine.as_ref().map(|machine| NameRef { name: machine.name.clone() }),
+            mode: row.speculative.then_some(Mode::Speculative),
             suspend: None,
         };
         let mut object = Worker::new(&key.name, spec);
@@ -158,6 +159,7 @@ impl Cluster {
         let mut tx = self.store.begin().await?;
         tx.create_worker(NewWorker {
             router: &config.id,
+            desk: &if object.spec.mode == Some(Mode::Speculative) { Desk::proactive() } else { Desk::team() },
             title: object.spec.task.trim().lines().next().unwrap_or_default(),
             task: &object.spec.task,
             grant: grant.as_ref(),
@@ -173,12 +175,7 @@ impl Cluster {
 
 /// An applied Worker gets the repository that it names, or its Router's only one.
 fn grant(config: &RouterConfig, named: Option<&str>) -> Result<Option<Grant>, Problem> {
-    let mut listed = config.sources.iter().flat_map(|source| {
-        source
-            .repositories
-            .iter()
-            .map(|repository| Grant { source: source.name.clone(), repository: repository.clone() })
-    });
+    let mut listed = config.grants();
     let Some(named) = named else {
         return Ok(listed.next().filter(|_| listed.next().is_none()));
     };

@@ -4,6 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, PodSpec};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
@@ -18,6 +19,7 @@ use crate::pod_identity::AUDIENCE;
 
 const SETTINGS_ANNOTATION: &str = "superagent.dev/settings";
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+const SPECULATIVE_LABEL: &str = "superagent.dev/speculative";
 const USER: u32 = 1000;
 
 /// Whose pod it is.
@@ -27,6 +29,7 @@ pub(crate) struct Tenant<'a> {
     pub worker: &'a str,
     pub workspace: &'a WorkspaceId,
     pub owner: Option<OwnerReference>,
+    pub speculative: bool,
 }
 
 /// Asks Cluster Autoscaler and Karpenter to leave a busy pod alone, and lets them move an idle one.
@@ -55,6 +58,26 @@ pub(super) fn claim(row: &Row, workers: &Workers) -> serde_json::Result<Persiste
             "accessModes": ["ReadWriteOnce"],
             "storageClassName": workers.storage_class,
             "resources": {"requests": {"storage": workers.storage_size}},
+        },
+    }))
+}
+
+/// Lets speculative Workers' pods reach the operator, and the DNS that finds it.
+pub(super) fn speculation_policy(platform: &Platform) -> serde_json::Result<NetworkPolicy> {
+    let operator = json!({
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": platform.namespace}},
+        "podSelector": {"matchLabels": {"app.kubernetes.io/name": "superagent", "app.kubernetes.io/component": "operator"}},
+    });
+    let dns = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}}});
+    serde_json::from_value(json!({
+        "metadata": {"name": "superagent-speculative", "labels": {"app.kubernetes.io/managed-by": "superagent"}},
+        "spec": {
+            "podSelector": {"matchLabels": {SPECULATIVE_LABEL: "true"}},
+            "policyTypes": ["Ingress", "Egress"],
+            "egress": [
+                {"to": [operator], "ports": [{"port": 8080}]},
+                {"to": [dns], "ports": [{"port": 53, "protocol": "UDP"}, {"port": 53, "protocol": "TCP"}]},
+            ],
         },
     }))
 }
@@ -130,13 +153,15 @@ pub(super) fn build(
     let mut annotations = protection(true);
     annotations[SETTINGS_ANNOTATION] = json!(format!("{:x}", settings.finish()));
     annotations["kubectl.kubernetes.io/default-container"] = json!("worker");
+    let mut labels = labels(tenant.worker, tenant.workspace);
+    labels[SPECULATIVE_LABEL] = json!(tenant.speculative.to_string());
     let mut owner = tenant.owner;
     // Blocking an owner's deletion takes a right that the operator has no other use for.
     owner.iter_mut().for_each(|owner| owner.block_owner_deletion = None);
     serde_json::from_value(json!({
         "metadata": {
             "name": tenant.name,
-            "labels": labels(tenant.worker, tenant.workspace),
+            "labels": labels,
             "annotations": annotations,
             "ownerReferences": Vec::from_iter(owner),
         },

@@ -38,7 +38,7 @@ pub(super) fn of(
 ) -> WorkerStatus {
     let suspended = !row.phase.has_ended() && (row.paused || config.is_ok_and(|config| config.suspended));
     let problem = match row.phase {
-        Phase::Succeeded => None,
+        Phase::Succeeded | Phase::Discarded => None,
         Phase::Failed => Some(Reason::Failed.because(&row.report)),
         Phase::Stopped => Some(Reason::Stopped.because(&row.report)),
         _ if suspended => Some(Reason::Suspended.because("the Worker or its Router has suspend: true")),

@@ -107,6 +107,13 @@ impl Cluster {
 
     async fn create_pod(&self, key: &Key, object: &Worker, row: &Row, config: &RouterConfig) -> Result<()> {
         let pod = self.wanted_pod(key, object, row, config).await?;
+        if row.speculative {
+            let policies = Api::namespaced(self.client.clone(), &key.namespace);
+            unless(
+                409,
+                policies.create(&PostParams::default(), &pod::speculation_policy(&self.platform)?).await,
+            )?;
+        }
         let claims = self.claims(key);
         if claims.get_opt(&key.name).await?.is_none() {
             unless(409, claims.create(&PostParams::default(), &pod::claim(row, &config.workers)?).await)?;
@@ -130,6 +137,7 @@ impl Cluster {
             worker: &row.name,
             workspace: &row.workspace,
             owner: object.controller_owner_ref(&()),
+            speculative: row.speculative,
         };
         self.build_pod(&key.namespace, tenant, &config.workers).await
     }

@@ -1,5 +1,5 @@
 use bytes::Bytes;
-use serde_json::Value;
+use serde_json::{Value, json};
 use superagent_domain::config::Model;
 
 use super::stream::AnthropicStream;
@@ -40,6 +40,11 @@ impl Format for AnthropicMessages {
 
     fn user(&self, draft: &mut Draft, text: &str) {
         text_block(user_message(draft), text).raw("}");
+    }
+
+    fn image(&self, draft: &mut Draft, media_type: &str, base64: &str) {
+        let source = json!({"type": "base64", "media_type": media_type, "data": base64});
+        user_message(draft).element().raw(r#"{"type":"image","source":"#).json(&source).raw("}");
     }
 
     fn assistant(&self, draft: &mut Draft, replay: &Replay<'_>) {
@@ -103,7 +108,7 @@ impl Format for AnthropicMessages {
 
 fn user_message(draft: &mut Draft) -> &mut Draft {
     match draft.last {
-        Role::User | Role::Tool => draft,
+        Role::User | Role::Image | Role::Tool => draft,
         Role::System | Role::Assistant => draft.element().raw(r#"{"role":"user","content":["#),
     }
 }

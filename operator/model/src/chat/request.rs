@@ -61,6 +61,14 @@ impl Format for ChatCompletions {
         message(draft, "user").json(text).raw("}");
     }
 
+    fn image(&self, draft: &mut Draft, media_type: &str, base64: &str) {
+        if draft.last == Role::Tool && draft.dialect.mistral_template {
+            message(draft, "assistant").json("Noted.").raw("}");
+        }
+        let image = json!([{"type": "image_url", "image_url": {"url": format!("data:{media_type};base64,{base64}")}}]);
+        message(draft, "user").json(&image).raw("}");
+    }
+
     fn assistant(&self, draft: &mut Draft, replay: &Replay<'_>) {
         content(message(draft, "assistant"), replay);
         let fields = (replay.own && !draft.dialect.known_fields_only).then_some(&replay.turn.fields);

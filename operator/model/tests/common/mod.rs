@@ -22,6 +22,7 @@ pub fn model(protocol: Protocol, url: &str, name: &str) -> Model {
         anthropic_version: None,
         stall_timeout: std::time::Duration::from_secs(600),
         max_concurrent_calls: None,
+        sees_images: true,
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use superagent_domain::approval::Action;
 use superagent_domain::text::{line, storable};
-use superagent_domain::{Person, Phase, Reason, RouterId, SessionId, TriggerId};
+use superagent_domain::{Desk, Person, Phase, Reason, RouterId, SessionId, TriggerId};
 
 use crate::executors::is_online;
 use crate::{Consent, Lease, Mail, Result, Signal, Store, Tx, Worker};
@@ -33,7 +33,8 @@ impl Store {
                        and (s.idle_since is null or not exists (
                            select from workspaces p join executors e on e.id = p.executor_id
                            where p.worker_id = w.id and w.phase = 'Running' and not ", is_online!(), "))
-                       and (w.phase = 'Running' or w.phase = 'Queued' and (w.queued_at, w.id) < (me.queued_at, me.id)))
+                       and (w.phase = 'Running' or w.phase = 'Queued'
+                            and (w.desk = 'proactive', w.queued_at, w.id) < (me.desk = 'proactive', me.queued_at, me.id)))
                  returning session_id)
              update sessions set idle_since = null, hold = null, stands_aside = false
              where id = (select session_id from admitted)"));
@@ -139,14 +140,12 @@ impl Tx {
     pub async fn end_subscriptions(&mut self, worker: &Worker) -> Result<()> {
         let end = "update subscriptions set ended_at = now(), changed = true where worker_id = $1 and ended_at is null";
         sqlx::query(end).bind(&worker.id).execute(&mut *self.sql).await?;
-        let withheld = sqlx::query_scalar(
+        let withheld = sqlx::query_as(
             "update triggers set disposition = 'undecided', reason = 'its Worker is gone', worker_id = null
-             where router_id = $1 and disposition = 'withheld' and worker_id = $2 returning id",
+             where worker_id = $1 and disposition = 'withheld' returning id, desk",
         );
-        for trigger in withheld.bind(&worker.router).bind(&worker.id).fetch_all(&mut *self.sql).await? {
-            let router = self.router_session(&worker.router).await?;
-            self.post(&router, &Mail::Trigger(trigger), true).await?;
-        }
+        let withheld = withheld.bind(&worker.id).fetch_all(&mut *self.sql).await?;
+        self.return_to_desks(&worker.router, withheld).await?;
         self.raise(Signal::Objects);
         Ok(())
     }
@@ -185,31 +184,59 @@ impl Tx {
         .bind(&worker.workspace)
         .execute(&mut *self.sql)
         .await?;
-        let returned: Vec<TriggerId> = sqlx::query_scalar(
+        // Nobody asked for what a muted Worker has not read.
+        let returned: Vec<(TriggerId, Desk)> = sqlx::query_as(
             "with unread as (delete from inbox where session_id = $1 and kind = 'trigger' returning body),
              returned as (
-                 update triggers set disposition = 'undecided', reason = $2, worker_id = null
-                 where id in (select body from unread) returning id, seq)
-             select id from returned order by seq",
+                 update triggers set disposition = case when $3 then 'observed' else 'undecided' end, reason = $2, worker_id = null
+                 where id in (select body from unread) returning id, desk, seq)
+             select id, desk from returned where not $3 order by seq",
         )
-        .bind(&worker.session)
-        .bind(format!("{} ended without reading it", worker.name))
-        .fetch_all(&mut *self.sql)
+        .bind(&worker.session).bind(format!("{} ended without reading it", worker.name)).bind(worker.is_muted())
+.fetch_all(&mut *self.sql)
         .await?;
         self.raise(Signal::Session(worker.session.clone()));
         self.raise(Signal::Workspace(worker.workspace.clone()));
 
         self.tell_router(worker, &format!("is {phase}: {}", line(report, REPORT_EXCERPT_CHARS))).await?;
-        let router = self.router_session(&worker.router).await?;
-        for trigger in returned {
-            self.post(&router, &Mail::Trigger(trigger), true).await?;
-        }
+        self.return_to_desks(&worker.router, returned).await
+    }
+
+    /// Ends a muted Worker, and frees its threads.
+    pub async fn discard(&mut self, worker: &Worker, report: &str) -> Result<()> {
+        self.end_subscriptions(worker).await?;
+        self.end_worker(worker, Phase::Discarded, report).await
+    }
+
+    /// From now on a speculative Worker is one of the team's.
+    pub async fn record_evidence(&mut self, worker: &Worker, evidence: &str) -> Result<()> {
+        sqlx::query(
+            "with s as (update sessions set speculative = false where id = $2)
+             update workers set evidence = $3, desk = 'team', changed = true where id = $1",
+        )
+        .bind(&worker.id)
+        .bind(&worker.session)
+        .bind(storable(evidence))
+        .execute(&mut *self.sql)
+        .await?;
+        self.tell_router(
+            &Worker { desk: Desk::team(), ..worker.clone() },
+            "was speculative, and has found a fix",
+        )
+        .await
+    }
+
+    pub async fn record_concluded(&mut self, worker: &Worker) -> Result<()> {
+        sqlx::query("update workers set concluded = true where id = $1")
+            .bind(&worker.id)
+            .execute(&mut *self.sql)
+            .await?;
         Ok(())
     }
 
     /// The Router reads reports with its next decision, so they cost no model call of their own.
     pub(super) async fn tell_router(&mut self, worker: &Worker, news: &str) -> Result<()> {
-        let router = &self.router_session(&worker.router).await?;
+        let router = &self.desk_session(&worker.router, &worker.desk).await?;
         let news = format!("{} {} ({}) {news}", worker.id, worker.name, worker.title);
         self.post(router, &Mail::Notice(news), false).await?;
         sqlx::query(
@@ -239,7 +266,7 @@ impl Tx {
                  select s.id from workers w join sessions s on s.id = w.session_id
                  where w.router_id = $1 and w.deleted_at is null and w.phase = 'Queued'
                    and s.due_at > now() and not s.paused and not s.stands_aside
-                 order by w.queued_at, w.id limit 1 for no key update of s skip locked)
+                 order by w.desk = 'proactive', w.queued_at, w.id limit 1 for no key update of s skip locked)
              returning id",
         )
         .bind(router)

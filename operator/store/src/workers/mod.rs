@@ -10,7 +10,9 @@ use superagent_domain::authority::Grant;
 use superagent_domain::executor::Terms;
 use superagent_domain::limits::TITLE_CHARS;
 use superagent_domain::text::{line, storable, tail};
-use superagent_domain::{Phase, Problem, ReplicaId, RouterId, SessionId, ThreadId, WorkerId, WorkspaceId};
+use superagent_domain::{
+    Desk, Phase, Problem, ReplicaId, RouterId, SessionId, ThreadId, WorkerId, WorkspaceId,
+};
 
 use crate::executors::is_online;
 use crate::{Executor, Result, Signal, Store, Tx, json};
@@ -27,6 +29,12 @@ pub struct Worker {
     pub object_uid: Option<String>,
     /// A person applied its object.
     pub applied: bool,
+    pub desk: Desk,
+    pub speculative: bool,
+    /// What it has delivered, if it is speculative.
+    pub evidence: Option<String>,
+    /// Its chat threads have been given its result.
+    pub concluded: bool,
     pub title: String,
     pub task: String,
     pub grant: Option<Grant>,
@@ -36,6 +44,8 @@ pub struct Worker {
     pub pull_request: Option<String>,
     /// Where a person last spoke to it.
     pub reply_thread: Option<ThreadId>,
+    /// Their login.
+    pub reply_to: Option<String>,
     /// It has not rested since, and has said nothing, or has done more work after saying it.
     pub owes_reply: bool,
     pub paused: bool,
@@ -52,6 +62,13 @@ pub struct Worker {
     pub volume_is_going: bool,
     /// None for a Worker in a pod.
     pub machine: Option<Machine>,
+}
+
+impl Worker {
+    /// It may have no outward effect.
+    pub fn is_muted(&self) -> bool {
+        self.speculative && self.evidence.is_none()
+    }
 }
 
 /// The Executor that a Worker is on.
@@ -91,6 +108,11 @@ impl FromRow<'_, PgRow> for Worker {
             namespace: row.try_get("namespace")?,
             name: row.try_get("name")?,
             object_uid: row.try_get("object_uid")?,
+            desk: row.try_get("desk")?,
+            speculative: row.try_get("speculative")?,
+            evidence: row.try_get("evidence")?,
+            concluded: row.try_get("concluded")?,
+            reply_to: row.try_get("reply_to")?,
             title: row.try_get("title")?,
             task: row.try_get("task")?,
             grant: grant.map(|(source, repository)| Grant { source, repository }),
@@ -118,6 +140,7 @@ macro_rules! select_workers {
     ($rest:literal) => {
         concat!(
             "select w.id, w.router_id, w.session_id, w.namespace, w.name, w.object_uid, w.applied, w.title, w.task,
+                    w.desk, w.speculative, w.evidence, w.concluded, s.reply_to,
                     w.source, w.repository, w.phase, w.report, w.pull_request, s.paused, s.hold, s.tokens, s.reply_thread,
                     s.asked and (s.spoke_seq is null or exists (
                         select from jobs where session_id = s.id and turn_seq >= s.spoke_seq)) as owes_reply,
@@ -139,6 +162,8 @@ macro_rules! select_workers {
 
 pub struct NewWorker<'a> {
     pub router: &'a RouterId,
+    /// A Worker of the proactive desk is speculative.
+    pub desk: &'a Desk,
     pub title: &'a str,
     pub task: &'a str,
     pub grant: Option<&'a Grant>,
@@ -165,15 +190,6 @@ impl Store {
         let worker =
             sqlx::query_as(select_workers!("w.namespace = $1 and w.name = $2")).bind(namespace).bind(name);
         Ok(worker.fetch_optional(&self.pool).await?)
-    }
-
-    /// The `limit` Workers that have not ended and were most recently asked for something.
-    pub async fn live_workers(&self, router: &RouterId, limit: i64) -> Result<Vec<Worker>> {
-        let live = sqlx::query_as(select_workers!(
-            "w.router_id = $1 and w.phase in ('Queued', 'Running', 'Waiting', 'NeedsInput')
-             order by w.queued_at desc limit $2"
-        ));
-        Ok(live.bind(router).bind(limit).fetch_all(&self.pool).await?)
     }
 
     /// The namespaces and names of Workers that changed since the last call, or of `all` of them. Only the
@@ -212,17 +228,29 @@ impl Tx {
         Ok(worker.bind(id).bind(router).fetch_optional(&mut *self.sql).await?)
     }
 
+    /// The `limit` Workers of a desk that have not ended and were most recently asked for something.
+    pub async fn live_workers(&mut self, router: &RouterId, desk: &Desk, limit: i64) -> Result<Vec<Worker>> {
+        let live = sqlx::query_as(select_workers!(
+            "w.router_id = $1 and w.desk = $2 and w.phase in ('Queued', 'Running', 'Waiting', 'NeedsInput')
+             order by w.queued_at desc limit $3"
+        ));
+        Ok(live.bind(router).bind(desk).bind(limit).fetch_all(&mut *self.sql).await?)
+    }
+
     /// Makes a queued Worker with its session and workspace. It is locked until the transaction ends.
     pub async fn create_worker(&mut self, new: NewWorker<'_>) -> Result<Worker> {
         let (id, session, workspace) = (WorkerId::generate(), SessionId::generate(), WorkspaceId::generate());
-        let name = new.object.map_or_else(|| name_for(new.title, &id), |(name, _)| name.to_owned());
+        // A name is seen by the whole team.
+        let stem = if new.desk.is_direct() { "direct" } else { new.title };
+        let name = new.object.map_or_else(|| name_for(stem, &id), |(name, _)| name.to_owned());
         let workspace_name = format!("{}-{}", slug(&name), tail(workspace.as_str(), 8));
         sqlx::query(
-            "with s as (insert into sessions (id, router_id, due_at, paused) values ($3, $2, now(), $12)),
+            "with s as (insert into sessions (id, router_id, due_at, paused, speculative) values ($3, $2, now(), $12, $16)),
                   p as (insert into workspaces (id, router_id, worker_id, name, executor_id, approved)
                    values ($4, $2, $1, $5, $13, $14))
-             insert into workers (id, router_id, session_id, namespace, name, object_uid, title, task, source, repository, phase, applied)
-             select $1, $2, $3, namespace, $6, $7, $8, $9, $10, $11, 'Queued', $7 is not null from routers where id = $2",
+             insert into workers (id, router_id, session_id, namespace, name, object_uid, title, task, source, repository, phase, applied,
+                 desk, speculative)
+             select $1, $2, $3, namespace, $6, $7, $8, $9, $10, $11, 'Queued', $7 is not null, $15, $16 from routers where id = $2",
         )
         .bind(&id)
         .bind(new.router)
@@ -235,7 +263,7 @@ impl Tx {
         .bind(storable(new.task))
         .bind(new.grant.map(|grant| &grant.source))
         .bind(new.grant.map(|grant| &grant.repository))
-        .bind(new.paused).bind(new.executor.map(|executor| &executor.id)).bind(new.executor.is_some_and(|executor| !executor.terms.needs_approval(new.object.is_some())))
+        .bind(new.paused).bind(new.executor.map(|executor| &executor.id)).bind(new.executor.is_some_and(|executor| !executor.terms.needs_approval(new.object.is_some()))).bind(new.desk).bind(new.desk.is_proactive())
         .execute(&mut *self.sql)
         .await?;
         self.raise(Signal::Session(session));

@@ -15,8 +15,10 @@ use super::{Answer, Api, Authenticated, Refusal, Right, done};
 const APPROVE: Right = Right("create", "workers", "approve");
 
 async fn open(api: &Api, namespace: &str) -> Result<Vec<(Approval, Worker)>, Refusal> {
-    let mut open = Vec::new();
-    for approval in api.store.open_approvals(namespace).await? {
+    let (mut tx, mut open) = (api.store.begin().await?, Vec::new());
+    let approvals = tx.open_approvals(namespace).await?;
+    tx.commit().await?;
+    for approval in approvals {
         open.extend(
             api.store.worker(&approval.router, &approval.worker).await?.map(|worker| (approval, worker)),
         );
@@ -82,9 +84,11 @@ pub(super) async fn decide(
         );
         return Err(Refusal(StatusCode::FORBIDDEN, why));
     }
-    if !api.store.decide(&approval, granted).await? {
+    let mut tx = api.store.begin().await?;
+    if !tx.decide(&approval, granted).await? {
         return Err(nothing());
     }
+    tx.commit().await?;
     let may = if granted { "may" } else { "may not" };
     done(match approval.action {
         Action::Run => format!("{} {may} work on {machine}.", worker.name),

@@ -20,7 +20,6 @@ const OWN: Right = Right("create", "executors", "token");
 const SHARE: Right = Right("create", "executors", "share");
 const LINK: Right = Right("create", "routers", "link");
 const LONGEST_DAYS: u64 = 365;
-const LINK_CODE_LIFETIME: Duration = Duration::from_secs(15 * 60);
 
 fn no_router(namespace: &str) -> Refusal {
     Refusal(StatusCode::NOT_FOUND, format!("namespace {namespace} has no Router; name your team's with -n"))
@@ -120,12 +119,12 @@ pub(super) async fn link(
     Json(LinkRequest { login }): Json<LinkRequest>,
 ) -> Answer<LinkCode> {
     api.require(&caller, LINK, &namespace, None).await?;
-    // The source's name is not needed: the code links the login wherever it is said.
-    let login = login.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
-    if !(1..=128).contains(&login.trim().len()) {
+    if login.as_ref().is_some_and(|login| !(1..=256).contains(&login.trim().len())) {
         return Err(invalid("that is not a login"));
     }
-    let code = api.store.offer_link(&namespace, &caller.user, login, LINK_CODE_LIFETIME).await?;
+    let mut tx = api.store.begin().await?;
+    let code = tx.offer_link(&namespace, &Person::User(caller.user), login.as_deref()).await?;
+    tx.commit().await?;
     Ok(Json(LinkCode { code: code.ok_or_else(|| no_router(&namespace))? }))
 }
 
@@ -135,9 +134,8 @@ pub(super) async fn unlink(
     Path(namespace): Path<String>,
 ) -> Answer<Done> {
     api.require(&caller, LINK, &namespace, None).await?;
-    done(format!(
-        "Logins unlinked from {}: {}.",
-        caller.user,
-        api.store.unlink(&namespace, &caller.user).await?
-    ))
+    let mut tx = api.store.begin().await?;
+    let count = tx.unlink(&namespace, &Person::User(caller.user)).await?;
+    tx.commit().await?;
+    done(format!("Names unlinked: {count}."))
 }

@@ -1,6 +1,7 @@
 //! The API that the command line calls, through the API server's proxy. Kubernetes RBAC decides every request.
 
 mod approvals;
+mod chat;
 mod executors;
 pub mod types;
 mod workers;
@@ -17,12 +18,18 @@ use axum::{Json, Router};
 use futures_util::future::BoxFuture;
 use superagent_domain::caller::{Caller, Permission};
 use superagent_domain::transcript::Step;
+use superagent_relay::Relay;
 use superagent_store::Store;
 
 use self::types::{Done, Failure, KEY_HEADER, ROOT, login_name};
 
 /// A caller's groups are as old as this at most. The command line logs in again by itself.
 const LOGIN_LIFETIME: Duration = Duration::from_secs(10 * 60);
+
+/// Well inside what proxies allow an idle request, and what a replica waits for one when it stops.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+/// Appending to a log raises no signal, since that would cost every step.
+const POLL: Duration = Duration::from_millis(150);
 
 /// The API server, as far as this crate needs it. Each call fails when it cannot tell.
 pub trait Gatekeeper: Send + Sync {
@@ -33,6 +40,7 @@ pub trait Gatekeeper: Send + Sync {
 
 pub struct Api {
     pub store: Store,
+    pub relay: Arc<Relay>,
     pub gatekeeper: Box<dyn Gatekeeper>,
     /// Reads an entry of a session's log.
     pub steps: fn(&str) -> Vec<Step>,
@@ -107,6 +115,8 @@ impl Api {
             .route("/approvals/{name}", post(approvals::decide))
             .route("/executors/{name}/token", post(executors::token))
             .route("/executors/{name}/revoke-tokens", post(executors::revoke_tokens))
+            .route("/chat", post(chat::say))
+            .route("/chat/replies", post(chat::replies))
             .route("/link", post(executors::link))
             .route("/unlink", post(executors::unlink));
         Router::new().nest(&format!("{ROOT}/{{namespace}}"), routes).with_state(self)

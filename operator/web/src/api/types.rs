@@ -1,6 +1,7 @@
 //! What the API takes and gives. The command line prints these as they are with `-o json`.
 
 use serde::{Deserialize, Serialize};
+use superagent_domain::OutboxId;
 use superagent_domain::executor::Sharing;
 use superagent_domain::transcript::Step;
 
@@ -91,10 +92,47 @@ pub struct Token {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LinkRequest {
-    pub login: String,
+    /// Without one, the code works only in a direct message.
+    pub login: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LinkCode {
     pub code: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ChatLine {
+    /// Needed only if the namespace has several.
+    pub router: Option<String>,
+    /// The id of the thread's first line.
+    pub thread: String,
+    pub id: String,
+    pub text: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RepliesRequest {
+    pub router: Option<String>,
+    /// These are not given again.
+    pub shown: Vec<OutboxId>,
+    /// Wait a while for a reply even if nothing is under way.
+    pub wait_if_idle: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Replies {
+    pub replies: Vec<Reply>,
+    /// The Router or a Worker is at work for the caller.
+    pub busy: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Reply {
+    pub id: OutboxId,
+    pub thread: Option<String>,
+    /// None for the reaction that says "taken".
+    pub text: Option<String>,
+    pub choices: Vec<String>,
 }

@@ -1,5 +1,4 @@
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
@@ -10,13 +9,9 @@ use superagent_store::{Consent, Worker};
 use tokio::time::{Instant, sleep};
 
 use super::types::{Done, LogLine, LogPage, LogQuery, Message};
-use super::{Answer, Api, Authenticated, Refusal, Right, done, invalid};
+use super::{Answer, Api, Authenticated, LONGEST_WAIT, POLL, Refusal, Right, done, invalid};
 
 const PAGE_ENTRIES: u16 = 200;
-/// Well inside what proxies allow an idle request, and what a replica waits for one when it stops.
-const LONGEST_WAIT: Duration = Duration::from_secs(10);
-/// Appending raises no signal, since that would cost every step.
-const POLL: Duration = Duration::from_millis(150);
 
 type Named = Path<(String, String)>;
 

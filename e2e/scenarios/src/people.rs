@@ -5,8 +5,9 @@ use std::process::Stdio;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use superagent_scenarios::{Team, run};
 use tempfile::TempDir;
+
+use crate::{Team, run};
 
 pub fn binary(name: &str) -> String {
     let path = std::env::current_exe().unwrap().with_file_name(format!("../{name}"));

@@ -1,6 +1,8 @@
 //! From a Router's spec and its namespace's Secrets to the configuration that everything else reads. Pure.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod sources;
+
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,13 +10,11 @@ use k8s_openapi::api::core::v1::Secret as SecretObject;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::ResourceExt;
 use superagent_crds::{self as crds, USE_LABEL};
-use superagent_domain::authority::Allow;
-use superagent_domain::config::{Budget, Connection, ForgeKind, Model, Proactivity, Protocol};
+use superagent_domain::config::{Budget, Model, Proactivity, Protocol};
 use superagent_domain::config::{Retention, RouterConfig, Secret, Source, Workers};
-use superagent_domain::{Filter, Problem, Reason, RouterId};
+use superagent_domain::{Problem, Reason, RouterId};
 use url::Url;
 
-const GITHUB_API: &str = "https://api.github.com";
 const MAX_ACTIVE: u32 = 20;
 const IDLE_AFTER: Duration = Duration::from_secs(10 * 60);
 /// A local model may read its prompt for minutes, and a hosted one may reason as long in silence.
@@ -22,8 +22,13 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// Anything longer means "for ever", and would overflow a timestamp.
 const LONGEST_SPAN: Duration = DAY.saturating_mul(100 * 365);
-const EVENTS_PER_SECOND: u32 = 100;
-const BUDGET: Budget = Budget { tokens_per_day: 50_000_000, tokens_per_worker: 5_000_000 };
+const BATCH_AFTER: Duration = Duration::from_secs(2 * 60);
+const BUDGET: Budget = Budget {
+    tokens_per_day: 50_000_000,
+    tokens_per_worker: 5_000_000,
+    speculative_tokens_per_day: 5_000_000,
+    tokens_per_speculation: 1_000_000,
+};
 
 /// Finds a Secret of the Router's namespace by name.
 type Secrets<'a> = &'a dyn Fn(&str) -> Option<Arc<SecretObject>>;
@@ -34,6 +39,7 @@ pub fn resolve(id: RouterId, router: &crds::Router, secrets: Secrets<'_>) -> Rou
         Some(own) => model(role, own, secrets),
         None => model("default", &spec.models.default, secrets),
     };
+    let forges: Vec<Source> = spec.sources.iter().filter_map(|spec| sources::forge(spec, secrets)).collect();
     let retention = spec.retention.clone().unwrap_or_default();
     let budget = spec.budget.clone().unwrap_or_default();
     RouterConfig {
@@ -52,13 +58,20 @@ pub fn resolve(id: RouterId, router: &crds::Router, secrets: Secrets<'_>) -> Rou
         instructions: spec.instructions.clone().unwrap_or_default(),
         proactivity: match spec.proactivity {
             Some(crds::Proactivity::Never) => Proactivity::Never,
+            Some(crds::Proactivity::Auto) => Proactivity::Auto,
             Some(crds::Proactivity::Observe) | None => Proactivity::Observe,
         },
-        sources: spec.sources.iter().filter_map(|spec| source(spec, secrets)).collect(),
+        batch_after: span(&spec.batch_after, BATCH_AFTER),
+        chats: spec.sources.iter().filter_map(|spec| sources::chat(spec, &forges, secrets)).collect(),
+        sources: forges,
         workers: workers(spec.workers.clone().unwrap_or_default()),
         budget: Budget {
             tokens_per_day: budget.tokens_per_day.unwrap_or(BUDGET.tokens_per_day),
             tokens_per_worker: budget.tokens_per_worker.unwrap_or(BUDGET.tokens_per_worker),
+            speculative_tokens_per_day: budget
+                .speculative_tokens_per_day
+                .unwrap_or(BUDGET.speculative_tokens_per_day),
+            tokens_per_speculation: budget.tokens_per_speculation.unwrap_or(BUDGET.tokens_per_speculation),
         },
         retention: Retention {
             workers: span(&retention.workers, 7 * DAY),
@@ -86,51 +99,7 @@ fn model(role: &str, spec: &crds::Model, secrets: Secrets<'_>) -> Result<Model, 
         anthropic_version: spec.anthropic_version.clone(),
         stall_timeout: span(&spec.stall_timeout, STALL_TIMEOUT).max(Duration::from_secs(1)),
         max_concurrent_calls: spec.max_concurrent_calls.map(i32::unsigned_abs),
-    })
-}
-
-/// None only for a source without a kind, which the schema refuses.
-fn source(spec: &crds::Source, secrets: Secrets<'_>) -> Option<Source> {
-    let github = spec.github.as_ref().map(|forge| (ForgeKind::GitHub, forge));
-    let (kind, forge) = github.or(spec.gitea.as_ref().map(|forge| (ForgeKind::Gitea, forge)))?;
-    let field = format!("source {}", spec.name);
-    let secret = |key: &str| secret(&field, &forge.connection.secret_ref.name, key, secrets);
-    let connection = || {
-        let api_url =
-            url(&format!("{field}: apiURL"), forge.connection.api_url.as_deref().unwrap_or(GITHUB_API))?;
-        Ok(Connection { forge: kind, api_url, token: secret("token")? })
-    };
-    let (mut repositories, mut unreadable) = (BTreeSet::new(), None);
-    for given in &forge.repositories {
-        match given.parse() {
-            Ok(repository) => drop(repositories.insert(repository)),
-            Err(error) => {
-                unreadable = Some(Reason::InvalidSpec.because(format!("{field}: repositories: {error}")))
-            }
-        }
-    }
-    let filter =
-        spec.filter.as_deref().filter(|filter| !filter.trim().is_empty()).map(Filter::compile).transpose();
-    let allow = spec.allow.clone().unwrap_or_default();
-    Some(Source {
-        name: spec.name.clone(),
-        forge: kind,
-        webhook_secret: secret("webhookSecret"),
-        connection: unreadable.map_or_else(connection, Err),
-        repositories,
-        allow: Allow {
-            writers: allow.writers.unwrap_or(allow.users.is_none()),
-            users: allow
-                .users
-                .iter()
-                .flatten()
-                .map(|user| user.trim().trim_start_matches('@').to_owned())
-                .collect(),
-        },
-        filter: filter.map_err(|error| {
-            Reason::InvalidFilter.because(format!("{field}: the filter is invalid: {error}"))
-        }),
-        events_per_second: spec.events_per_second.map_or(EVENTS_PER_SECOND, i32::unsigned_abs),
+        sees_images: spec.images.unwrap_or(spec.protocol == Some(crds::Protocol::AnthropicMessages)),
     })
 }
 
@@ -210,6 +179,8 @@ fn secret(field: &str, name: &str, key: &str, secrets: Secrets<'_>) -> Result<Se
 mod tests {
     use serde_json::{Value, json};
 
+    use superagent_domain::authority::Allow;
+
     use super::*;
 
     fn resolved(source: Value, label: &str, token: &str) -> RouterConfig {
@@ -273,11 +244,11 @@ mod tests {
     #[test]
     fn naming_users_replaces_writers_unless_both_are_asked_for() {
         let allow = |source| resolved(source, "true", "token").sources.remove(0).allow;
-        assert!(allow(json!({})).writers);
+        assert!(allow(json!({})).regulars);
         assert_eq!(
             allow(json!({"allow": {"users": ["@designer"]}})),
-            Allow { users: vec!["designer".into()], writers: false }
+            Allow { users: vec!["designer".into()], regulars: false }
         );
-        assert!(allow(json!({"allow": {"users": ["designer"], "writers": true}})).writers);
+        assert!(allow(json!({"allow": {"users": ["designer"], "writers": true}})).regulars);
     }
 }
