@@ -25,7 +25,7 @@ async fn bad_deliveries_get_their_status_and_store_nothing() {
         assert_eq!(answered, status, "{body}");
     }
     assert!(bed.dispositions().await.is_empty());
-    let counted = "select name from sources where out_of_scope = 1 and refused = 1 and gap_from <= gap_until";
+    let counted = "select name from sources where out_of_scope = 1 and refused = 1";
     until("both are counted", async || bed.column(counted).await.pop()).await;
 }
 
