@@ -14,6 +14,7 @@ use tokio::process::{Child, Command};
 use tokio::sync::watch;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::crypto::CryptoProvider;
 use tokio_util::task::AbortOnDropHandle;
 
 use superagent_scenarios::people::binary;
@@ -43,7 +44,9 @@ impl Machine {
         let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
         let key = KeyPair::generate().unwrap();
         let certificate = CertificateParams::new([HOST.into()]).unwrap().signed_by(&key, &authority).unwrap();
-        let tls = ServerConfig::builder()
+        let tls = ServerConfig::builder_with_provider(CryptoProvider::get_default().unwrap().clone())
+            .with_safe_default_protocol_versions()
+            .unwrap()
             .with_no_client_auth()
             .with_single_cert(vec![certificate.into()], key.into());
         let tls = TlsAcceptor::from(Arc::new(tls.unwrap()));
