@@ -81,7 +81,7 @@ async fn an_image_that_cannot_start_shows_and_one_without_git_still_runs_command
             .await
             .saying("[exit 0]\nhello")
             .saying("could not be cloned")
-            .saying("has no git"),
+            .saying("git is not installed"),
     );
 }
 
