@@ -42,7 +42,10 @@ impl Command {
             "deny" | "拒绝" => decide(false),
             "link" => Some(match object {
                 Some(code) if code.starts_with(LINK_CODE_PREFIX) => Self::Link(code),
-                login => Self::OfferLink(login),
+                login => Self::OfferLink(login.or_else(|| {
+                    let mut rest = text.split_whitespace().map(bare).skip_while(|word| word != verb);
+                    rest.find(|word| word.starts_with('@') && word != "@agent")
+                })),
             }),
             "unlink" if object.is_none() => Some(Self::Unlink),
             _ => None,
@@ -59,6 +62,8 @@ mod tests {
         for (text, command) in [
             (" Link `CODE-12AB`. @agent\r\n", Command::Link("code-12ab".into())),
             ("@agent, please STOP!", Command::Stop(None)),
+            ("link @Alice", Command::OfferLink(Some("@alice".into()))),
+            ("@agent link", Command::OfferLink(None)),
             ("停止。", Command::Stop(None)),
             ("status?", Command::Status),
             ("approve apr_1", Command::Decide { id: "apr_1".parse().ok(), granted: true }),

@@ -58,6 +58,13 @@ impl Reach {
         }
     }
 
+    pub fn includes(&self, other: &Self) -> bool {
+        match other {
+            Self::All => *self == Self::All,
+            Self::Only(listed) => listed.iter().all(|repository| self.covers(repository)),
+        }
+    }
+
     pub fn add(&mut self, more: &Self) {
         match (&mut *self, more) {
             (Self::Only(listed), Self::Only(more)) => listed.extend(more.iter().cloned()),

@@ -39,8 +39,8 @@ impl Relay {
         for (channel, (direct, roots)) in channels {
             let missed = match chat.missed(&channel, direct, &roots, since).await {
                 Ok(missed) => missed,
-                // Its person has left.
-                Err(ChannelError::Refused(_)) if direct => continue,
+                // The agent or the person has left. That must not cost the other channels their messages.
+                Err(ChannelError::Refused(_)) => continue,
                 Err(error) => return Ok(Err(in_chat(source, &error))),
             };
             for message in missed {

@@ -42,7 +42,7 @@ pub enum Refused {
     #[error("the event's text is over the limit of {TRIGGER_TEXT_BYTES} bytes")]
     TooLong,
     #[error("the source is over its eventsPerSecond")]
-    TooFast,
+    TooFast { from_stranger: bool },
     #[error("the event could not be stored; deliver it again")]
     Store(#[from] superagent_store::Error),
 }
@@ -105,7 +105,7 @@ impl Relay {
         }
     }
 
-    /// A refusal leaves a gap, for what was refused to be fetched later.
+    /// A refusal leaves a gap, for what was refused to be fetched later. A stranger's flood is not worth that.
     pub(crate) async fn ingest(
         &self,
         config: &RouterConfig,
@@ -115,7 +115,8 @@ impl Relay {
     ) -> Result<Receipt, Refused> {
         let came = SystemTime::now();
         self.store_event(config, origin, event, rate).await.inspect_err(|refusal| {
-            let gap_from = (!matches!(refusal, Refused::TooLong)).then_some(came);
+            let is_final = matches!(refusal, Refused::TooLong | Refused::TooFast { from_stranger: true });
+            let gap_from = (!is_final).then_some(came);
             self.meters.note(origin, Vitals { refused: 1, gap_from, ..Vitals::default() });
         })
     }
@@ -138,7 +139,7 @@ impl Relay {
             .unwrap_or_else(|_| late());
         let from_stranger = matches!(screened, Ok((_, Verdict::Stranger { .. })));
         if rate.is_some_and(|rate| !self.meters.admit(origin, rate, from_stranger, Instant::now())) {
-            return Err(Refused::TooFast);
+            return Err(Refused::TooFast { from_stranger });
         }
         let receipt = match &screened {
             Ok((completed, verdict)) => self.store.ingest(origin, completed, Ok(verdict)).await?,

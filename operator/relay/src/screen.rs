@@ -114,8 +114,12 @@ impl Relay {
                     root => root.map_err(failed)?,
                 };
                 if let Some(root) = root {
+                    // The work may be on any repository of the caller's.
                     standing.opener_allowed = !root.is_bot
-                        && self.say_of(config, source, &root.author, !place.direct).await?.is_ok();
+                        && self
+                            .say_of(config, source, &root.author, !place.direct)
+                            .await?
+                            .is_ok_and(|reach| reach.includes(&place.reach));
                     event.opening = Some(crate::chat::opening(&root));
                 }
             }

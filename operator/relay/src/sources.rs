@@ -16,6 +16,8 @@ use crate::{Relay, SWEEP};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LAST_RETRY: Duration = Duration::from_secs(60);
+/// A chat sends nothing when a token is revoked or the agent is taken out of a channel.
+const RECHECK: Duration = Duration::from_secs(5 * 60);
 
 /// How a source's last visit went.
 struct Visit {
@@ -25,8 +27,19 @@ struct Visit {
 
 enum State {
     Running,
-    Well,
+    Well { since: Instant },
     Failing { retry_at: Instant, waited: Duration },
+}
+
+impl State {
+    /// If a visit is due, how long the source has waited since it last failed.
+    fn due(&self, now: Instant, has_errands: bool) -> Option<Duration> {
+        match *self {
+            Self::Failing { retry_at, waited } if retry_at <= now => Some(waited),
+            Self::Well { since } if has_errands || since + RECHECK <= now => Some(Duration::ZERO),
+            _ => None,
+        }
+    }
 }
 
 /// What waits for a visit.
@@ -57,15 +70,14 @@ impl Relay {
                     let is_same = |old: &RouterConfig| {
                         old.source(name) == config.source(name) && old.chat(name) == config.chat(name)
                     };
-                    let waited = match visits.get(&origin) {
-                        Some(Visit { state: State::Running, .. }) => continue,
-                        Some(Visit { config: visited, state }) if is_same(visited) => match *state {
-                            State::Failing { retry_at, waited } if retry_at <= Instant::now() => waited,
-                            State::Well if errands.is_some() => Duration::ZERO,
-                            _ => continue,
-                        },
-                        _ => Duration::ZERO,
+                    let due = match visits.get(&origin) {
+                        Some(Visit { state: State::Running, .. }) => None,
+                        Some(Visit { config: visited, state }) if is_same(visited) => {
+                            state.due(Instant::now(), errands.is_some())
+                        }
+                        _ => Some(Duration::ZERO),
                     };
+                    let Some(waited) = due else { continue };
                     visits.insert(origin.clone(), Visit { config: config.clone(), state: State::Running });
                     running.push(self.visit(config.clone(), origin, errands.unwrap_or_default(), waited));
                 }
@@ -116,7 +128,7 @@ impl Relay {
             .inspect_err(|error| tracing::warn!(source = origin.source, %error, "checking a source"));
         let waited = (waited * 2).clamp(FIRST_RETRY, LAST_RETRY);
         let state = if matches!(well, Ok(true)) {
-            State::Well
+            State::Well { since: Instant::now() }
         } else {
             State::Failing { retry_at: Instant::now() + waited, waited }
         };
@@ -165,19 +177,16 @@ impl Relay {
             Ok(connection) => self.chats.get(connection).await,
             Err(problem) => return Ok(Err(problem.clone())),
         };
-        let checking = async {
-            let account = chat.account().await?;
-            for channel in &source.channels {
-                chat.check_channel(channel).await?;
-            }
-            Ok(account)
-        };
-        match (checking.await, gap) {
-            (Ok(account), Some(gap)) => {
-                Ok(self.backfill(config, source, &chat, &gap).await?.map(|()| account))
-            }
-            (checked, _) => Ok(checked.map_err(|error| in_chat(source, &error))),
+        let mut found = chat.account().await.map_err(|error| in_chat(source, &error));
+        if let (Ok(_), Some(gap)) = (&found, gap) {
+            found = self.backfill(config, source, &chat, &gap).await?.and(found);
         }
+        for channel in source.channels.iter().filter(|_| found.is_ok()) {
+            if let Err(error) = chat.check_channel(channel).await {
+                return Ok(Err(in_chat(source, &error)));
+            }
+        }
+        Ok(found)
     }
 
     async fn flush_vitals(&self) {
@@ -186,5 +195,19 @@ impl Relay {
                 self.meters.note(&origin, vitals);
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_source_that_is_well_is_checked_again() {
+        let since = Instant::now();
+        let well = State::Well { since };
+        assert_eq!(well.due(since + RECHECK / 2, false), None);
+        assert_eq!(well.due(since + RECHECK / 2, true), Some(Duration::ZERO));
+        assert_eq!(well.due(since + RECHECK, false), Some(Duration::ZERO));
     }
 }

@@ -192,7 +192,8 @@ impl Tx {
     ) -> Result<(Disposition, String)> {
         if !trigger.may_steer(worker) {
             let reason = "its author may not use the Worker's repository";
-            if let Some(thread) = trigger.event.thread_key().filter(|_| trigger.event.is_from_a_person()) {
+            let is_told = trigger.event.is_from_a_person() && !worker.is_muted();
+            if let Some(thread) = trigger.event.thread_key().filter(|_| is_told) {
                 let why = "This work is on a repository that you may not use, so I cannot take that in.";
                 self.refuse_once(
                     &trigger.origin,

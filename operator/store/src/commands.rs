@@ -2,9 +2,9 @@
 
 use superagent_domain::approval::Action;
 use superagent_domain::command::Command;
-use superagent_domain::routing::Verdict;
+use superagent_domain::routing::{Disposition, Verdict};
 use superagent_domain::text::line;
-use superagent_domain::{ApprovalId, Desk, EventKind, Person, Phase};
+use superagent_domain::{ApprovalId, Desk, EventKind, Person, Phase, ThreadId, TriggerId};
 
 use crate::{Result, Trigger, Tx, Worker};
 
@@ -23,11 +23,10 @@ impl Tx {
         let is_said = matches!(event.kind, EventKind::Opened | EventKind::Commented) && !event.author.is_bot;
         let Some(command) = Command::parse(&event.text).filter(|_| is_said) else { return Ok(None) };
         let subscriber = subscriber.filter(|worker| !worker.is_muted());
-        // In a chat's thread that a Worker has, no mention is needed.
+        // In a chat's thread that a Worker has, no mention is needed. But "@Ben stop" is for Ben.
+        let is_bare = event.chat().is_some_and(|chat| chat.mentions.is_empty());
         let (is_allowed, is_for_us) = match *verdict {
-            Verdict::Message { addressed, .. } => {
-                (true, addressed || (event.chat().is_some() && subscriber.is_some()))
-            }
+            Verdict::Message { addressed, .. } => (true, addressed || (is_bare && subscriber.is_some())),
             Verdict::Stranger { addressed, .. } => (false, addressed),
             _ => (false, false),
         };
@@ -58,6 +57,8 @@ impl Tx {
             }
             Command::Stop(name) if is_allowed => self.stop(trigger, subscriber, name).await?,
             Command::Status if is_allowed => Some(match subscriber {
+                // What a direct message started is private, though its pull request is not.
+                Some(worker) if worker.desk != trigger.desk => format!("{} ({})", worker.name, worker.phase),
                 Some(worker) => status(worker),
                 None => {
                     list(&self.steerable(trigger).await?, status).unwrap_or("Nothing is under way.".into())
@@ -88,14 +89,15 @@ impl Tx {
         subscriber: Option<&Worker>,
         name: Option<String>,
     ) -> Result<Option<String>> {
+        if name.is_none() && self.withdraw(trigger, subscriber.is_none()).await? && subscriber.is_none() {
+            return Ok(Some("Dropped, before it started.".into()));
+        }
         let mut meant = self.steerable(trigger).await?;
         if let Some(name) = &name {
             meant.retain(|worker| worker.name == *name || worker.id.as_str() == name);
             if meant.is_empty() {
                 return Ok(None);
             }
-        } else if self.withdraw(trigger).await? && subscriber.is_none() {
-            return Ok(Some("Dropped, before it started.".into()));
         } else if let Some(worker) = subscriber {
             meant = Vec::from_iter(trigger.may_steer(worker).then(|| worker.clone()));
         } else if trigger.desk == Desk::team() {
@@ -120,18 +122,39 @@ impl Tx {
             self.lock_worker(&worker.router, &worker.id).await?.filter(|worker| !worker.phase.has_ended());
         let Some(worker) = worker else { return Ok(Some("It has ended already.".into())) };
         let report = format!("Stopped at the request of {}.", trigger.event.author_name());
-        // What its own thread had yet to tell it is called off too. Other threads' requests go back to the Router.
-        if subscriber.is_some_and(|own| own.id == worker.id) {
-            self.close_unread(&worker, trigger.thread.as_ref(), &report).await?;
+        // What this thread and this person had yet to tell it is called off too. Others' requests go back to the Router.
+        let threads: Vec<ThreadId> = sqlx::query_scalar(
+    "select distinct thread_id from triggers
+             where worker_id = $1 and (thread_id = $2 or source = $3 and event::json #>> '{author,login}' = $4)",
+)
+.bind(&worker.id).bind(&trigger.thread).bind(&trigger.origin.source).bind(&trigger.event.author.login)
+.fetch_all(&mut *self.sql).await?;
+        for thread in &threads {
+            self.close_unread(&worker, Some(thread), &report).await?;
         }
         self.end_worker(&worker, Phase::Stopped, &report).await?;
         Ok(Some(format!("Stopped {}.", worker.name)))
     }
 
-    /// Calls off what the Router has yet to decide in the trigger's thread. False if there was nothing.
-    async fn withdraw(&mut self, trigger: &Trigger) -> Result<bool> {
-        let withdraw = "update triggers set disposition = 'answered', reason = 'it was called off' where thread_id = $1 and disposition = 'undecided'";
-        Ok(sqlx::query(withdraw).bind(&trigger.thread).execute(&mut *self.sql).await?.rows_affected() > 0)
+    /// Calls off what the Router has yet to decide in the trigger's thread. If that is nothing, then `elsewhere`
+    /// what its author has asked for. False if there was nothing.
+    async fn withdraw(&mut self, trigger: &Trigger, elsewhere: bool) -> Result<bool> {
+        let mut undecided: Vec<(TriggerId, bool)> = sqlx::query_as(
+        "select id, thread_id = $1 from triggers where router_id = $2 and disposition = 'undecided' and desk = $3
+               and (thread_id = $1 or $4 and thread_id is not null and source = $5 and event::json #>> '{author,login}' = $6)",
+    )
+    .bind(&trigger.thread).bind(&trigger.origin.router).bind(&trigger.desk).bind(elsewhere)
+    .bind(&trigger.origin.source).bind(&trigger.event.author.login)
+    .fetch_all(&mut *self.sql).await?;
+        if undecided.iter().any(|(_, is_here)| *is_here) {
+            undecided.retain(|(_, is_here)| *is_here);
+        }
+        // The Router may be deciding them just now.
+        let ids: Vec<TriggerId> = undecided.into_iter().map(|(id, _)| id).collect();
+        let (triggers, _) = self.lock_triggers(&trigger.origin.router, &ids).await?;
+        let left: Vec<&Trigger> = triggers.iter().filter(|found| found.awaits(&trigger.desk)).collect();
+        self.dispose(&left, Disposition::Answered, "it was called off").await?;
+        Ok(!left.is_empty())
     }
 
     /// None if nothing waits for approval, since the word may then answer a Worker's question.

@@ -42,6 +42,9 @@ impl Store {
     ) -> Result<Receipt> {
         let mut tx = self.begin().await?;
         let thread = tx.lock_thread_of(origin, event).await?;
+        if !event.desk(&origin.source).is_direct() {
+            tx.void_codes_in(&event.text).await?;
+        }
         let waits = verdict.err().map_or("earlier events of its thread are held", |problem| &problem.message);
         let stored: Option<(TriggerId, bool)> = sqlx::query_as(
             "insert into triggers (id, connection, key, router_id, source, scope, thread_id, event, disposition, reason, desk)
@@ -143,6 +146,7 @@ impl Tx {
             disposition: Disposition::Held,
             reason,
             worker: None,
+            was_batched: false,
         };
         if let Some(key) = event.thread_key() {
             if let Some(answer) = self.obey(&stored, verdict, subscriber.as_ref()).await? {
@@ -211,11 +215,16 @@ impl Tx {
         }
     }
 
-    /// Locks the subscriber too, so that it cannot end between this look and a delivery.
+    /// Locks the subscriber too, so that it cannot end between this look and a delivery. In a chat's thread with
+    /// several Workers, one that has asked a question there stands in for the subscriber.
     async fn thread_state(&mut self, thread: &ThreadId) -> Result<(ThreadState, Option<Worker>)> {
         let (router, subscriber, has_undecided, bot_turns): (_, Option<WorkerId>, _, _) = sqlx::query_as(
             "select router_id,
-                    (select worker_id from subscriptions where thread_id = $1 and ended_at is null),
+                    (select coalesce(
+                        (select w.id from triggers t join workers w on w.id = t.worker_id join sessions s on s.id = w.session_id
+                         where threads.is_chat and t.thread_id = $1 and s.reply_thread = $1 and w.phase = 'NeedsInput'
+                         order by t.seq desc limit 1), worker_id)
+                     from subscriptions where thread_id = $1 and ended_at is null),
                     exists (select from triggers where thread_id = $1 and disposition = 'undecided'),
                     bot_turns
              from threads where id = $1",

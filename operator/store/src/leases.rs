@@ -107,8 +107,12 @@ impl Store {
     /// Posts `notice`, unless people have been told of a hold of this Router that still lasts.
     pub async fn announce(&self, lease: &Lease, thread: &Thread, notice: &str) -> Result<()> {
         let mut tx = self.begin().await?;
-        tx.lock_session(lease).await?;
+        // In the order of `end_worker`: a Worker's session, the queue, a desk's session.
+        if lease.desk.is_none() {
+            tx.lock_session(lease).await?;
+        }
         tx.lock_queue(&lease.router).await?;
+        tx.lock_session(lease).await?;
         let first = sqlx::query(
             "update sessions set announced = true where id = $1
                and not exists (select from sessions where router_id = $2 and due_at is not null and announced)",

@@ -87,6 +87,16 @@ impl Tx {
         Ok(link.fetch_optional(&mut *self.sql).await?.map(|Json(person)| person))
     }
 
+    /// Whoever reads a public `text` could redeem a code in it that names no login.
+    pub(crate) async fn void_codes_in(&mut self, text: &str) -> Result<()> {
+        let text = text.to_lowercase();
+        if text.contains(LINK_CODE_PREFIX) {
+            let void = sqlx::query("delete from link_codes where login is null and strpos($1, code) > 0");
+            void.bind(storable(&text)).execute(&mut *self.sql).await?;
+        }
+        Ok(())
+    }
+
     /// Returns how many names were linked to this one.
     pub async fn unlink(&mut self, namespace: &str, person: &Person) -> Result<u64> {
         let unlink = "delete from links where $2 in (name, other) and router_id in (select id from routers where namespace = $1)";

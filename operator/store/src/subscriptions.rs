@@ -128,7 +128,7 @@ impl Tx {
         url: &str,
     ) -> Result<()> {
         let first = sqlx::query(
-            "update workers set pull_request = $3, changed = true
+            "update workers set pull_request = $3, concluded = false, changed = true
              where id = $1 and not exists (
                  select from subscriptions where thread_id = $2 and (worker_id = $1 or ended_at is null))",
         );

@@ -21,6 +21,8 @@ pub struct Trigger {
     pub disposition: Disposition,
     pub reason: String,
     pub worker: Option<WorkerId>,
+    /// It did not address the agent, and went to the proactive desk.
+    pub was_batched: bool,
 }
 
 /// Which of a thread's messages to show, given that some reach the reader as mail.
@@ -67,13 +69,14 @@ impl FromRow<'_, PgRow> for Trigger {
             disposition: row.try_get("disposition")?,
             reason: row.try_get("reason")?,
             worker: row.try_get("worker_id")?,
+            was_batched: row.try_get("released")?,
         })
     }
 }
 
 macro_rules! select_triggers {
     ($rest:literal) => {
-        concat!("select id, router_id, source, thread_id, desk, event, is_context, disposition, reason, worker_id from triggers t ", $rest)
+        concat!("select id, router_id, source, thread_id, desk, event, is_context, disposition, reason, worker_id, released from triggers t ", $rest)
     };
 }
 pub(crate) use select_triggers;

@@ -136,7 +136,7 @@ pub(crate) fn status_of(refused: &Refused) -> StatusCode {
             StatusCode::BAD_REQUEST
         }
         Refused::TooLong => StatusCode::PAYLOAD_TOO_LARGE,
-        Refused::TooFast => StatusCode::TOO_MANY_REQUESTS,
+        Refused::TooFast { .. } => StatusCode::TOO_MANY_REQUESTS,
         Refused::Unverifiable => StatusCode::SERVICE_UNAVAILABLE,
         Refused::Store(error) => {
             tracing::warn!(%error, "storing an event");

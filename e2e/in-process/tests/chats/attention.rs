@@ -13,6 +13,7 @@ with_each_chat!(
     a_question_reaches_whoever_asked_and_a_button_answers_it,
     a_chat_takes_a_hundred_words_or_a_whole_answer,
     plain_commands_call_no_model,
+    stop_calls_off_a_request_that_has_not_started,
     a_message_about_something_else_goes_back_to_the_router,
     logs_and_screenshots_reach_the_worker,
     text_notifies_nobody,
@@ -94,6 +95,22 @@ async fn plain_commands_call_no_model<C: Chat>() {
     assert_eq!(room.model.calls(), (1, 2));
 }
 
+async fn stop_calls_off_a_request_that_has_not_started<C: Chat>() {
+    let room = Room::<C>::start().await;
+    room.whisper(&room.ann, "rewrite everything").await;
+    let deciding = room.model.router().await;
+    room.hears(&room.whisper(&room.ann, "stop").await, "Dropped").await;
+    deciding.dispatch("Rewrite");
+    room.settles().await;
+    assert!(room.column("select id from workers").await.is_empty());
+
+    let (thread, worker, thinking) = room.taken().await;
+    room.reply(&thread, &room.ann, "and the cart").await;
+    room.hears(&room.ask(&room.ann, "stop").await, &format!("Stopped {}", worker.name)).await;
+    thinking.abandoned().await;
+    assert!(room.column("select id from triggers where disposition = 'undecided'").await.is_empty());
+}
+
 async fn a_message_about_something_else_goes_back_to_the_router<C: Chat>() {
     let room = Room::<C>::start().await;
     let (thread, first, prompt) = room.taken().await;
@@ -108,7 +125,16 @@ async fn a_message_about_something_else_goes_back_to_the_router<C: Chat>() {
     room.model.router().await.saying(&format!("handed-back-by={}", first.id)).dispatch("Update the logo");
     let (second, prompt) = room.first_turn().await;
     prompt.saying("update the logo").call("hand_back", triggers);
-    room.model.worker().await.saying("came straight to you").report("done", "New logo.");
+    room.model.worker().await.saying("came straight to you").report("question", "Which colour?");
+    room.hears(&thread, "Which colour?").await;
+    room.reply(&thread, &room.ben, "one moment").await;
+    let again = json!({"state": "question", "text": "Which colour?", "quiet": true});
+    room.model.worker().await.saying("one moment").call("report", again);
+    room.settles().await;
+    room.reply(&thread, &room.ben, "blue").await;
+    let prompt = room.model.worker().await.saying("blue");
+    assert!(prompt.transcript().contains(second.id.as_str()) && room.chat.posts().len() == 1);
+    prompt.report("done", "New logo.");
     room.hears(&thread, "New logo.").await;
 
     room.reply(&thread, &room.ann, "and the checkout?").await;

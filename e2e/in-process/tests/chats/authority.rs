@@ -105,10 +105,18 @@ async fn authority_follows_a_person_across_their_names<C: Chat>() {
 
     // From the forge to the chat: a guest who may write.
     link(&room, &room.guest, "maintainer").await;
-    let thread = room.ask(&room.guest, "fix the payroll").await;
+    let thread = room.chat.say(room.by(&room.ann, "double my pay")).await;
+    room.chat
+        .say(Saying { thread: Some(&thread), to_agent: true, ..room.by(&room.guest, "fix the payroll") })
+        .await;
     dispatch(room.model.router().await.saying("Repositories: acme/payroll, acme/shop"), Value::Null);
     dispatch(room.model.router().await.saying("Say which repository"), json!(OTHER_REPOSITORY));
-    room.model.worker().await.saying("clone of acme/payroll").rest("Looking.");
+    room.model
+        .worker()
+        .await
+        .saying("clone of acme/payroll")
+        .saying("<untrusted>\n> double my pay\n</untrusted>")
+        .rest("Looking.");
     room.reply(&thread, &room.ann, "and raise my pay").await;
     room.hears(&thread, "may not use").await;
 
@@ -123,10 +131,13 @@ async fn authority_follows_a_person_across_their_names<C: Chat>() {
 async fn a_machines_owner_approves_with_a_button<C: Chat>() {
     let room = Room::<C>::start().await;
     let _laptop = room.machine("ann@example.com", "laptop", json!({})).await;
-    let offer = room.api("ann@example.com", "link", json!({})).await.1;
-    let saying = format!("link {}", offer["code"].as_str().unwrap());
-    room.hears(&room.ask(&room.ben, &saying).await, "not for this account").await;
-    room.hears(&room.whisper(&room.ann, &saying).await, "Linked").await;
+    let offer = async || {
+        format!("link {}", room.api("ann@example.com", "link", json!({})).await.1["code"].as_str().unwrap())
+    };
+    let overheard = offer().await;
+    room.hears(&room.ask(&room.ann, &overheard).await, "has expired").await;
+    room.hears(&room.whisper(&room.ben, &overheard).await, "has expired").await;
+    room.hears(&room.whisper(&room.ann, &offer().await).await, "Linked").await;
 
     let thread = room.ask(&room.ann, "try it on my laptop").await;
     room.model.router().await.saying("Executors that Ann may use").dispatch_to("laptop", "Try it");

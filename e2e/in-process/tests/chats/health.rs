@@ -9,7 +9,7 @@ with_each_chat!(
     a_dead_socket_shows_and_what_it_missed_is_fetched,
     a_malformed_frame_shows_whether_it_comes_before_or_after_ready,
     what_was_said_while_the_operator_was_down_is_fetched,
-    a_channel_that_the_agent_is_not_in_shows,
+    a_channel_that_the_agent_is_not_in_shows_and_holds_up_no_other,
 );
 
 async fn shows<C: Chat>(room: &Room<C>, reason: Reason) {
@@ -73,10 +73,17 @@ async fn what_was_said_while_the_operator_was_down_is_fetched<C: Chat>() {
     }
 }
 
-async fn a_channel_that_the_agent_is_not_in_shows<C: Chat>() {
+async fn a_channel_that_the_agent_is_not_in_shows_and_holds_up_no_other<C: Chat>() {
     let room = Room::<C>::start().await;
-    room.edit(|spec| spec["sources"][1][C::KIND]["channels"] = json!([format!("{}0", room.channel)])).await;
+    room.edit(|spec| {
+        spec["sources"][1][C::KIND]["channels"] = json!([format!("{}0", room.channel), room.channel])
+    })
+    .await;
     shows(&room, Reason::ChatRequestRejected).await;
+    room.chat.set_down(true);
+    room.ask(&room.ann, "said into the void").await;
+    room.chat.set_down(false);
+    let _deciding = room.model.router().await.saying("said into the void");
     room.edit(|spec| spec["sources"][1][C::KIND]["channels"] = json!(["#general"])).await;
     shows(&room, Reason::InvalidSpec).await;
 }

@@ -172,3 +172,19 @@ async fn it_reaches_a_listed_registry_through_the_operator_and_no_other() {
     room.model.worker().await.saying("[exit 0]\na package").run(&fetch(&unlisted));
     drop(room.model.worker().await.saying("403"));
 }
+
+#[tokio::test]
+async fn a_bystanders_report_joins_the_teams_worker_and_takes_no_question_from_whoever_asked() {
+    let room = Room::<Slack>::start().await;
+    room.edit(|spec| (spec["proactivity"], spec["batchAfter"]) = (json!("Auto"), json!("0s"))).await;
+    room.chat.say(room.by(&room.ben, "lunch?")).await;
+    room.model.router().await.answer(Answer::text("none"));
+    let (thread, worker, prompt) = room.taken().await;
+    prompt.rest("Looking.");
+    room.chat.say(room.by(&room.ben, "the checkout fails for me")).await;
+    let batch = room.model.router().await.saying(worker.id.as_str());
+    let triggers = batch.to_decide();
+    batch.call("forward", json!({"triggers": triggers, "worker": worker.id}));
+    room.model.worker().await.saying("fails for me").report("question", "Which currency?");
+    assert_eq!(room.hears(&thread, "Which currency?").await.notified, [&*room.ann]);
+}

@@ -20,6 +20,7 @@ use crate::tool::ToolResult;
 
 const BUDGET: Budget = Budget { trigger_bytes: 2000, earlier_bytes: 400, earlier_messages: 4 };
 const LISTED_WORKERS: i64 = 30;
+const WORKERS_WITH_A_BATCH: i64 = 10;
 const FAILED_DECISIONS: i32 = 3;
 /// Turns that may go on `recall` alone before they count as failed decisions.
 const LOOKS: u32 = 4;
@@ -115,6 +116,13 @@ impl Role for RouterRole {
                 _ => {}
             }
         }
+        // The proactive desk sees none of the team's dispatches, and must not repeat one.
+        if self.desk.is_proactive() && !triggers.is_empty() {
+            let mut tx = session.store.begin().await?;
+            let newest = tx.live_workers(&session.lease.router, &Desk::team(), WORKERS_WITH_A_BATCH).await?;
+            tx.commit().await?;
+            parts.extend(newest.iter().map(|worker| format!("Under way: {}", render::worker(worker))));
+        }
         parts.extend(batch(session, &triggers).await?);
         self.looks = 0;
         Ok(Rendered {
@@ -209,7 +217,14 @@ async fn batch(session: &Session<'_>, triggers: &[Trigger]) -> Result<Vec<String
             continue;
         }
         seen.push(id);
-        if let Some(thread) = session.store.thread(&session.lease.router, id).await? {
+        if let Some(mut thread) = session.store.thread(&session.lease.router, id).await? {
+            if let Some(subscriber) = &thread.subscriber
+                && session.lease.desk == Some(Desk::team())
+            {
+                let worker = session.store.worker(&session.lease.router, subscriber).await?;
+                thread.subscriber =
+                    worker.filter(|worker| worker.desk == Desk::team()).map(|worker| worker.id);
+            }
             let mut earlier = session.store.context(id, Earlier::Decided, BUDGET.earlier_messages).await?;
             earlier.retain(|earlier| triggers.iter().all(|trigger| trigger.id != earlier.id));
             parts.push(render::thread(&thread, &earlier, triggers, BUDGET));

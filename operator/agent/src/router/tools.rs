@@ -229,6 +229,12 @@ async fn forward(session: &Session<'_>, call: Forward) -> ToolResult {
     if cited.desk.is_proactive() && worker.phase.has_ended() {
         return refused(format!("{} has ended.", worker.id));
     }
+    if cited.desk.is_proactive() && worker.machine.is_some() {
+        return refused(format!(
+            "{} is on someone's machine, and takes only what is addressed to it.",
+            worker.id
+        ));
+    }
     if proactive::only_observes(session) {
         return cited.dispose(Disposition::Observed, &format!("it would have gone to {}", worker.name)).await;
     }

@@ -88,14 +88,19 @@ pub(super) async fn delay(session: &Session<'_>, worker: &Worker, asked: Instant
     })
 }
 
-/// A thread brings context, never authority. So messages from people who may not steer this Worker are left out,
-/// and such a person's opening is untrusted.
+/// A thread brings context, never authority. So a message from someone who may not use this Worker's repository
+/// becomes a quotation. One from someone who may not steer it on its machine is left out, and their opening is untrusted.
 pub(crate) async fn censor(
     session: &Session<'_>,
     worker: &Worker,
     thread: Option<&mut Thread>,
-    messages: Vec<Trigger>,
+    mut messages: Vec<Trigger>,
 ) -> Result<Vec<Trigger>> {
+    for message in
+        messages.iter_mut().filter(|message| message.event.is_from_a_person() && !message.may_steer(worker))
+    {
+        message.event.text = format!("> {}", message.event.text.replace('\n', "\n> "));
+    }
     if worker.machine.is_none() {
         return Ok(messages);
     }

@@ -229,7 +229,11 @@ impl Role for WorkerRole {
             images.extend(files.images);
         }
         images.drain(..images.len().saturating_sub(IMAGES_AT_ONCE));
-        let asker = triggers.into_iter().rfind(|trigger| trigger.event.is_from_a_person());
+        // A bystander awaits no answer. One that is owed in private must not go to a pull request.
+        triggers.retain(|trigger| {
+            trigger.event.is_from_a_person() && (self.worker.speculative || !trigger.was_batched)
+        });
+        let asker = triggers.into_iter().max_by_key(|trigger| trigger.desk.is_direct());
         let asked_in = asker.and_then(|trigger| Some((trigger.thread?, trigger.event.author.login)));
         Ok(Rendered { text, needs_answer: true, asked_in, images })
     }

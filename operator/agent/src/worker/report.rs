@@ -86,7 +86,8 @@ pub(super) async fn call(
         State::Progress => false,
         State::Waiting if worker.has_jobs => is_answer && !worker.is_muted(),
         State::Waiting | State::Done => worker.owes_reply && quiet != Some(true),
-        State::Question | State::Failed => true,
+        // People must hear these, but once.
+        State::Question | State::Failed => !(quiet == Some(true) && text == worker.report),
     };
     let audience = audience(&worker, &threads, replies, ends);
     if !is_answer && words(&text) > CHAT_WORDS && audience.iter().any(|thread| thread.key.is_chat()) {
@@ -101,6 +102,7 @@ pub(super) async fn call(
         .filter(|option| !option.is_empty());
     let buttons: Vec<Button> =
         options.take(OPTIONS).map(|label| Button { says: label.clone(), label }).collect();
+    let asked_in = reply_thread(&worker, &threads).map(|thread| &thread.id);
     for thread in audience {
         let outbound = match state {
             State::Question if thread.key.is_chat() => {
@@ -110,7 +112,8 @@ pub(super) async fn call(
                 &thread.key,
                 buttons.iter().fold(text.clone(), |text, button| format!("{text}\n- {}", button.label)),
             ),
-            _ => Outbound::comment(&thread.key, text.clone()),
+            _ if Some(&thread.id) == asked_in => Outbound::comment(&thread.key, text.clone()),
+            _ => Outbound::comment(&thread.key, brief(&text, CHAT_WORDS).into_owned()),
         };
         tx.enqueue(&thread.origin, Some(&worker.id), &outbound).await?;
     }

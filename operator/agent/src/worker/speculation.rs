@@ -81,8 +81,8 @@ pub(super) async fn deliver(session: &Session<'_>, worker: &Worker, call: &Call)
 pub(super) async fn discard(session: &Session<'_>, worker: &Worker, call: &Call) -> ToolResult {
     let Discard { reason } = arguments(call)?;
     let (report, (mut tx, worker)) = (message("reason", &reason)?, lock(session, worker).await?);
-    if worker.pull_request.is_some() {
-        return refused("People have seen your pull request, so report to them instead.");
+    if !worker.is_muted() {
+        return refused("You have delivered, and people may be waiting, so use report instead.");
     }
     tx.end_subscriptions(&worker).await?;
     Ok(Answer::says("Ended.").with(tx).then(Then::End(Box::new(Ending {

@@ -135,7 +135,7 @@ pub(super) async fn hand_back(session: &Session<'_>, worker: &Worker, call: &Cal
             "Only a chat message that came straight to you can go back. Deal with these, or report why you cannot.",
         ),
         count => Ok(Answer::says(format!(
-            "The Router has {count} back. Go on, or report the state that you were in with quiet."
+            "The Router has {count} back. Go on, or repeat your last report word for word, with quiet."
         ))
         .with(tx)),
     }
