@@ -68,14 +68,23 @@ impl Machine {
         self.home.path().join(relative)
     }
 
+    /// Killing `unshare` alone would leave the daemon running.
+    fn kill(&mut self) {
+        if let Some(parent) = self.process.as_ref().and_then(Child::id) {
+            let _ =
+                std::process::Command::new("pkill").args(["-KILL", "--parent", &parent.to_string()]).status();
+        }
+    }
+
     pub fn start(&mut self, arguments: &[&str]) {
+        self.kill();
         let mut command = Command::new("unshare");
         command.args([
             "--map-root-user",
             "--net",
             "--pid",
             "--mount-proc",
-            "--kill-child",
+            "--fork",
             "sh",
             "-ec",
             BOOT,
@@ -111,6 +120,12 @@ impl Machine {
             next += 1;
         }
         found.split_off(1)
+    }
+}
+
+impl Drop for Machine {
+    fn drop(&mut self) {
+        self.kill();
     }
 }
 
