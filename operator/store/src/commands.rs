@@ -4,7 +4,7 @@ use superagent_domain::approval::Action;
 use superagent_domain::command::Command;
 use superagent_domain::routing::{Disposition, Verdict};
 use superagent_domain::text::line;
-use superagent_domain::{ApprovalId, Desk, EventKind, Person, Phase, ThreadId, TriggerId};
+use superagent_domain::{ApprovalId, Desk, EventKind, Person, Phase, ThreadId, TriggerId, WorkerId};
 
 use crate::{Result, Trigger, Tx, Worker};
 
@@ -101,14 +101,8 @@ impl Tx {
         } else if let Some(worker) = subscriber {
             meant = Vec::from_iter(trigger.may_steer(worker).then(|| worker.clone()));
         } else if trigger.desk == Desk::team() {
-            let own = sqlx::query_scalar(
-                "select worker_id from triggers where worker_id = any($1) and source = $2 and event::json #>> '{author,login}' = $3",
-            );
-            let own = own
-                .bind(meant.iter().map(|worker| worker.id.as_str()).collect::<Vec<_>>())
-                .bind(&trigger.origin.source);
-            let own: Vec<String> = own.bind(&trigger.event.author.login).fetch_all(&mut *self.sql).await?;
-            meant.retain(|worker| own.iter().any(|id| id == worker.id.as_str()));
+            let own = self.asked_by_author(trigger, &meant).await?;
+            meant.retain(|worker| own.iter().any(|(id, _)| *id == worker.id));
         }
         let [worker] = &meant[..] else {
             let choices = list(&meant, |worker| format!("`stop {}`", worker.name));
@@ -123,29 +117,45 @@ impl Tx {
         let Some(worker) = worker else { return Ok(Some("It has ended already.".into())) };
         let report = format!("Stopped at the request of {}.", trigger.event.author_name());
         // What this thread and this person had yet to tell it is called off too. Others' requests go back to the Router.
-        let threads: Vec<ThreadId> = sqlx::query_scalar(
-    "select distinct thread_id from triggers
-             where worker_id = $1 and (thread_id = $2 or source = $3 and event::json #>> '{author,login}' = $4)",
-)
-.bind(&worker.id).bind(&trigger.thread).bind(&trigger.origin.source).bind(&trigger.event.author.login)
-.fetch_all(&mut *self.sql).await?;
-        for thread in &threads {
-            self.close_unread(&worker, Some(thread), &report).await?;
-        }
+        let own = self.asked_by_author(trigger, &meant).await?;
+        let threads: Vec<&ThreadId> = own.iter().map(|(_, thread)| thread).chain(&trigger.thread).collect();
+        self.close_unread(&worker, Some(&threads), &report).await?;
         self.end_worker(&worker, Phase::Stopped, &report).await?;
         Ok(Some(format!("Stopped {}.", worker.name)))
+    }
+
+    /// Which of `workers` the trigger's author has written to, and in which threads.
+    async fn asked_by_author(
+        &mut self,
+        trigger: &Trigger,
+        workers: &[Worker],
+    ) -> Result<Vec<(WorkerId, ThreadId)>> {
+        let asked = sqlx::query_as(
+            "select distinct worker_id, thread_id from triggers
+             where worker_id = any($1) and source = $2 and event::json #>> '{author,login}' = $3",
+        );
+        let workers: Vec<&str> = workers.iter().map(|worker| worker.id.as_str()).collect();
+        let asked = asked.bind(workers).bind(&trigger.origin.source).bind(&trigger.event.author.login);
+        Ok(asked.fetch_all(&mut *self.sql).await?)
     }
 
     /// Calls off what the Router has yet to decide in the trigger's thread. If that is nothing, then `elsewhere`
     /// what its author has asked for. False if there was nothing.
     async fn withdraw(&mut self, trigger: &Trigger, elsewhere: bool) -> Result<bool> {
         let mut undecided: Vec<(TriggerId, bool)> = sqlx::query_as(
-        "select id, thread_id = $1 from triggers where router_id = $2 and disposition = 'undecided' and desk = $3
-               and (thread_id = $1 or $4 and thread_id is not null and source = $5 and event::json #>> '{author,login}' = $6)",
-    )
-    .bind(&trigger.thread).bind(&trigger.origin.router).bind(&trigger.desk).bind(elsewhere)
-    .bind(&trigger.origin.source).bind(&trigger.event.author.login)
-    .fetch_all(&mut *self.sql).await?;
+            "select id, thread_id = $1 from triggers
+             where router_id = $2 and disposition = 'undecided' and desk = $3
+               and (thread_id = $1 or $4 and thread_id is not null
+                    and source = $5 and event::json #>> '{author,login}' = $6)",
+        )
+        .bind(&trigger.thread)
+        .bind(&trigger.origin.router)
+        .bind(&trigger.desk)
+        .bind(elsewhere)
+        .bind(&trigger.origin.source)
+        .bind(&trigger.event.author.login)
+        .fetch_all(&mut *self.sql)
+        .await?;
         if undecided.iter().any(|(_, is_here)| *is_here) {
             undecided.retain(|(_, is_here)| *is_here);
         }

@@ -52,19 +52,24 @@ impl Tx {
         Ok(())
     }
 
-    /// Marks what a locked Worker has not read, from one thread or all, as answered, so that the Router does not dispatch it again.
+    /// Marks what a locked Worker has not read, from some threads or all, as answered, so that the Router does not dispatch it again.
     pub async fn close_unread(
         &mut self,
         worker: &Worker,
-        thread: Option<&ThreadId>,
+        threads: Option<&[&ThreadId]>,
         reason: &str,
     ) -> Result<()> {
         sqlx::query(
-            "with unread as (delete from inbox where session_id = $1 and kind = 'trigger'
-                 and ($3::text is null or body in (select id from triggers where thread_id = $3)) returning body)
-             update triggers set disposition = 'answered', reason = $2 where id in (select body from unread)",
+            "with unread as (
+                 delete from inbox where session_id = $1 and kind = 'trigger'
+                   and ($3::text[] is null or body in (select id from triggers where thread_id = any($3)))
+                 returning body)
+             update triggers set disposition = 'answered', reason = $2
+             where id in (select body from unread)",
         )
-        .bind(&worker.session).bind(storable(reason)).bind(thread)
+        .bind(&worker.session)
+        .bind(storable(reason))
+        .bind(threads.map(|threads| Vec::from_iter(threads.iter().map(|thread| thread.as_str()))))
         .execute(&mut *self.sql)
         .await?;
         Ok(())
@@ -95,7 +100,7 @@ impl Tx {
     /// for it stays, so that none goes back and forth.
     pub async fn hand_back(&mut self, worker: &Worker, triggers: &[Trigger]) -> Result<Vec<TriggerId>> {
         let returned = sqlx::query_as(
-"update triggers t set disposition = 'undecided', reason = 'its Worker handed it back'
+            "update triggers t set disposition = 'undecided', reason = 'its Worker handed it back'
              where id = any($1) and worker_id = $2 and disposition = 'delivered' and (select is_chat from threads where id = t.thread_id)
                and not exists (select from inbox where session_id = $3 and kind = 'trigger' and body = t.id) returning id, desk");
         let ids: Vec<&str> = triggers.iter().map(|trigger| trigger.id.as_str()).collect();

@@ -103,7 +103,6 @@ impl Tx {
                  select count(*) > 0, coalesce(bool_or(wakes), false) from inbox
                  where session_id = $1 and id <> all($2)),
                  reply_thread = coalesce($3, reply_thread), reply_to = coalesce($4, reply_to),
-                
                  asked = asked or $3 is not null,
                  spoke_seq = case when $3 is null then spoke_seq end
              where id = $1",

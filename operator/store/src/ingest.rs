@@ -60,7 +60,8 @@ impl Store {
         .bind(event.place.scope())
         .bind(&thread)
         .bind(Json(event))
-        .bind(storable(waits)).bind(event.desk(&origin.source))
+        .bind(storable(waits))
+        .bind(event.desk(&origin.source))
         .fetch_optional(&mut *tx.sql)
         .await?;
         let receipt = match (stored, verdict) {

@@ -41,7 +41,8 @@ impl Tx {
         .bind(&origin.source)
         .bind(storable(&message.lane()))
         .bind(worker)
-        .bind(Json(message)).bind(message.repository().is_none())
+        .bind(Json(message))
+        .bind(message.repository().is_none())
         .execute(&mut *self.sql)
         .await?;
         self.raise(Signal::Outbox);

@@ -149,7 +149,7 @@ impl Store {
         .bind(if saved.is_ok() { VolumeState::Saved } else { VolumeState::Kept })
         .bind(saved.unwrap_or_default())
         .bind(saved.err().map(storable))
-.execute(&self.pool)
+        .execute(&self.pool)
         .await?;
         self.signals.send(Signal::Objects);
         Ok(())

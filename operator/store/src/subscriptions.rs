@@ -206,7 +206,8 @@ impl Tx {
         .bind(&worker.id)
         .bind(&worker.namespace)
         .bind(object.map_or(made_name.as_str(), |(name, _)| name))
-        .bind(object.map(|(_, uid)| uid)).bind(cleared)
+        .bind(object.map(|(_, uid)| uid))
+        .bind(cleared)
         .execute(&mut *self.sql)
         .await?;
         self.raise(Signal::Objects);

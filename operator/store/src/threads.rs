@@ -77,8 +77,13 @@ impl Tx {
             "insert into threads (id, connection, key, scope, is_chat, desk, router_id, source) values ($1, $2, $3, $4, $5, $6, $7, $8)
              on conflict (connection, key) do update set active_at = now() returning id",
         )
-        .bind(ThreadId::generate()).bind(origin.connection()).bind(key.to_string()).bind(key.scope()).bind(key.is_chat()).bind(desk)
-.bind(&origin.router)
+        .bind(ThreadId::generate())
+        .bind(origin.connection())
+        .bind(key.to_string())
+        .bind(key.scope())
+        .bind(key.is_chat())
+        .bind(desk)
+        .bind(&origin.router)
         .bind(&origin.source);
         Ok(thread.fetch_one(&mut *self.sql).await?)
     }

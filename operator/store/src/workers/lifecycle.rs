@@ -192,8 +192,10 @@ impl Tx {
                  where id in (select body from unread) returning id, desk, seq)
              select id, desk from returned where not $3 order by seq",
         )
-        .bind(&worker.session).bind(format!("{} ended without reading it", worker.name)).bind(worker.is_muted())
-.fetch_all(&mut *self.sql)
+        .bind(&worker.session)
+        .bind(format!("{} ended without reading it", worker.name))
+        .bind(worker.is_muted())
+        .fetch_all(&mut *self.sql)
         .await?;
         self.raise(Signal::Session(worker.session.clone()));
         self.raise(Signal::Workspace(worker.workspace.clone()));
