@@ -32,7 +32,7 @@ lint: setup
 
 bench: setup
 	cargo build --release --workspace --bins --locked
-	e2e/postgres run cargo bench --workspace --bench step --locked
+	e2e/postgres run cargo bench --workspace --bench step --bench search --locked
 
 # kubectl finds a plugin by its name.
 install:

@@ -6,6 +6,7 @@
 
 mod common;
 mod executor;
+mod mcp;
 mod router;
 mod source;
 mod subscription;
@@ -16,8 +17,9 @@ use kube::{CustomResourceExt, ResourceExt};
 
 pub use common::{Conditions, NameRef, SecretKeyRef, Span};
 pub use executor::{Executor, ExecutorAllow, ExecutorSpec, ExecutorStatus};
+pub use mcp::{McpServer, McpTool};
 pub use router::{Budget, Model, Models, Proactivity, Protocol, Resources, Retention, Storage, Workers};
-pub use router::{Router, RouterSpec, RouterStatus};
+pub use router::{Environment, Prices, Router, RouterSpec, RouterStatus};
 pub use source::{Allow, ChatSource, Connection, ForgeSource, Receive, Source, SourceStatus};
 pub use subscription::{ThreadRef, ThreadSubscription, ThreadSubscriptionSpec, ThreadSubscriptionStatus};
 pub use worker::{Mode, Worker, WorkerSpec, WorkerStatus};

@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Conditions, NameRef, SecretKeyRef, Source, SourceStatus, Span};
+use crate::{Conditions, McpServer, NameRef, SecretKeyRef, Source, SourceStatus, Span};
 
 /// What the agent listens to, which models it uses, and what its Workers may spend.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -103,8 +103,31 @@ pub struct Model {
     /// same baseURL and key. The rest wait in line. The default is no cap.
     #[schemars(range(min = 1))]
     pub max_concurrent_calls: Option<i32>,
-    /// Whether it is sent the images that people attach. The default is true only for AnthropicMessages.
+    /// Whether it is sent images: those that people attach, and those that it reads. The default is true only for AnthropicMessages.
     pub images: Option<bool>,
+    /// The size of its context window. A conversation is compacted before it gets there. The default is 128000.
+    #[schemars(range(min = 16000))]
+    pub context_tokens: Option<i32>,
+    /// With these, the cost of each call is recorded.
+    pub prices: Option<Prices>,
+}
+
+/// For a million tokens, in one currency for all of a Router's models.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Prices {
+    /// For a prompt's tokens that no cache had.
+    #[schemars(range(min = 0, max = 100_000_000))]
+    pub input: f64,
+    /// For those read from the cache. The default is a tenth of input.
+    #[schemars(range(min = 0, max = 100_000_000))]
+    pub cached_input: Option<f64>,
+    /// For those written to Anthropic's cache. The default is 1.25 times input.
+    #[schemars(range(min = 0, max = 100_000_000))]
+    pub cache_write: Option<f64>,
+    /// For an answer's tokens, reasoning included.
+    #[schemars(range(min = 0, max = 100_000_000))]
+    pub output: f64,
 }
 
 fn any_object(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
@@ -146,6 +169,27 @@ pub struct Workers {
     /// A PodTemplate that places Workers' pods. Only nodeSelector, affinity, tolerations,
     /// topologySpreadConstraints, priorityClassName, runtimeClassName and imagePullSecrets count.
     pub pod_template_ref: Option<NameRef>,
+    /// What Workers on a particular repository need.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub repositories: Vec<Environment>,
+    /// MCP servers whose tools Workers may call. Speculative Workers get none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub mcp_servers: Vec<McpServer>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Environment {
+    /// One of the Router's repositories, as owner/name or its URL.
+    #[schemars(length(min = 1, max = 512))]
+    pub name: String,
+    /// In place of workers.image.
+    #[schemars(length(min = 1, max = 512))]
+    pub image: Option<String>,
+    /// A shell script, such as npm ci, that runs in each new clone before the Worker's first command.
+    #[schemars(length(max = 16384))]
+    pub setup: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -194,7 +238,7 @@ pub struct Retention {
     pub transcripts: Option<Span>,
 }
 
-/// What the Router is doing. Besides Ready it has the conditions ModelsReady, SourcesReady and Sending.
+/// What the Router is doing. Besides Ready it has the conditions ModelsReady, SourcesReady, WorkersReady and Sending.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RouterStatus {
@@ -212,6 +256,8 @@ pub struct RouterStatus {
     pub tokens_today: Option<i64>,
     /// The same, of the budget for speculation.
     pub speculative_tokens_today: Option<i64>,
+    /// What today's calls have cost, where their models have prices.
+    pub cost_today: Option<String>,
     /// Expired volumes that were kept, because their unpushed work could not be saved.
     pub kept_volumes: Option<i64>,
     /// The state of each source.

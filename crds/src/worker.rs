@@ -94,6 +94,9 @@ pub struct WorkerStatus {
     /// Tokens spent, as the budget counts them.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tokens: Option<i64>,
+    /// What its calls have cost, where their models have prices.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<String>,
     /// Its pod, while it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod: Option<String>,

@@ -7,12 +7,16 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
 use crate::command::{self, Command};
 use crate::files::Files;
 use crate::ledger::{Admission, Ledger};
 use crate::log::Log;
-use crate::protocol::{CONCURRENT_COMMANDS, FromDaemon, Operation, Outcome, ToDaemon};
+use crate::mcp::Programs;
+use crate::protocol::{
+    CONCURRENT_COMMANDS, FromDaemon, McpProgram, McpRequest, Operation, Outcome, ToDaemon,
+};
 use crate::tenant::Hands;
 use crate::workspace::Workspace;
 
@@ -32,6 +36,9 @@ pub(crate) struct Engine {
     files: Files,
     /// Commands that are running, or that left a process in the background.
     commands: HashMap<String, command::Handle>,
+    programs: Programs,
+    /// Requests to MCP servers that are under way.
+    requests: HashMap<String, CancellationToken>,
     /// Each yields its command's id. Dropping one kills that command's processes.
     supervisors: JoinSet<String>,
     reporter: Reporter,
@@ -49,6 +56,8 @@ impl Engine {
             env: Vec::new(),
             ledger: Ledger::default(),
             commands: HashMap::new(),
+            programs: Programs::default(),
+            requests: HashMap::new(),
             supervisors: JoinSet::new(),
             reporter,
             reports,
@@ -92,12 +101,39 @@ impl Engine {
             }
             Operation::Write { path, content } => self.files.write(id, path, content),
             Operation::Edit { path, old, new, all } => self.files.edit(id, path, old, new, all),
+            Operation::Mcp { server, request, timeout_seconds } => {
+                self.ask_server(id, server, request, Duration::from_secs(timeout_seconds))
+            }
         };
         let reason = started.err()?;
         self.log.line(id, format_args!("failed: {reason}"));
         let outcome = Outcome::Failed(reason);
         self.ledger.finish(id, outcome.clone());
         Some(outcome)
+    }
+
+    fn ask_server(
+        &mut self,
+        id: &str,
+        server: McpProgram,
+        request: McpRequest,
+        timeout: Duration,
+    ) -> Result<(), String> {
+        self.log.line(id, format_args!("asking the MCP server {}", server.command.join(" ")));
+        let cancelled = CancellationToken::new();
+        let outcome = self.programs.request(
+            server,
+            request,
+            (timeout, cancelled.clone()),
+            (&self.workspace, &self.env),
+        )?;
+        self.requests.insert(id.to_owned(), cancelled);
+        let (id, reporter) = (id.to_owned(), self.reporter.clone());
+        self.supervisors.spawn(async move {
+            drop(reporter.send(Finished { id: id.clone(), outcome: outcome.await }));
+            id
+        });
+        Ok(())
     }
 
     fn run(&mut self, id: &str, text: &str, timeout: Duration, label: Option<&str>) -> Result<(), String> {
@@ -139,6 +175,7 @@ impl Hands for Engine {
                 if let Some(command) = self.commands.get(&id) {
                     command.cancel();
                 }
+                self.requests.get(&id).into_iter().for_each(CancellationToken::cancel);
                 let outcome = self.ledger.cancel(&id);
                 answer(id, outcome)
             }
@@ -156,16 +193,17 @@ impl Hands for Engine {
     async fn next_result(&mut self) -> FromDaemon {
         loop {
             tokio::select! {
-                Some(Finished { id, outcome }) = self.reports.recv() => {
-                    self.ledger.finish(&id, outcome.clone());
-                    return FromDaemon::Finished { id, outcome };
-                }
-                Some(supervisor) = self.supervisors.join_next() => {
-                    if let Ok(id) = supervisor {
-                        self.commands.remove(&id);
-                    }
-                }
-            }
+                            Some(Finished { id, outcome }) = self.reports.recv() => {
+                                self.ledger.finish(&id, outcome.clone());
+                                return FromDaemon::Finished { id, outcome };
+                            }
+                            Some(supervisor) = self.supervisors.join_next() => {
+                                if let Ok(id) = supervisor {
+                                    self.commands.remove(&id);
+            self.requests.remove(&id);
+                                }
+                            }
+                        }
         }
     }
 }

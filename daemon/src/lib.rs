@@ -1,7 +1,7 @@
 //! Runs commands and file operations for Superagent, and holds no session state.
 //!
 //! `link` keeps a connection to the hub and hands its messages to `engine`, which asks `ledger` whether an
-//! operation may run and gives it to `command` or `files`. The engine outlives every connection.
+//! operation may run and gives it to `command`, `files` or `mcp`. The engine outlives every connection.
 //!
 //! In a pod that is all. On an Executor, `machine` runs each workspace's engine in a process of its own, which
 //! `confine` has locked into the owner's policy.
@@ -15,6 +15,7 @@ mod ledger;
 mod link;
 mod log;
 pub mod machine;
+pub mod mcp;
 pub mod protocol;
 mod tenant;
 mod workspace;

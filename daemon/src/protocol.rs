@@ -37,6 +37,8 @@ pub const FRAME_BYTES: usize = 4 * 1024 * 1024;
 pub const OUTPUT_BYTES: usize = 1024 * 1024;
 /// The most that one `Read` returns.
 pub const READ_BYTES: usize = 48 * 1024;
+/// The largest image that `Read` returns. In base64 it is just under the 5 MB that Anthropic allows.
+pub const IMAGE_BYTES: usize = 3584 * 1024;
 /// The most that one `Write` or `Edit` may carry, and the longest command.
 pub const WRITE_BYTES: usize = 1024 * 1024;
 /// The largest file that `Edit` changes.
@@ -115,6 +117,26 @@ pub enum Operation {
         new: String,
         all: bool,
     },
+    /// The server is started unless it runs already, and is kept for later requests.
+    Mcp {
+        server: McpProgram,
+        request: McpRequest,
+        timeout_seconds: u64,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct McpProgram {
+    pub command: Vec<String>,
+    pub env: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum McpRequest {
+    /// Describes the tools with these names, or all.
+    List { only: Option<Vec<String>> },
+    /// `arguments` is a JSON object.
+    Call { tool: String, arguments: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -127,6 +149,14 @@ pub enum Outcome {
     Read {
         content: Bytes,
         next_line: Option<u64>,
+    },
+    Image {
+        content: Bytes,
+    },
+    /// From an MCP server.
+    Answered {
+        text: String,
+        failed: bool,
     },
     Written,
     Edited {
@@ -164,4 +194,15 @@ pub fn encode(message: &impl Serialize) -> Result<Bytes, FrameError> {
 
 pub fn decode<T: DeserializeOwned>(frame: &[u8]) -> Result<T, FrameError> {
     Ok(postcard::from_bytes(frame)?)
+}
+
+/// The media type of an image that models take, from its first bytes.
+pub fn image_type(content: &[u8]) -> Option<&'static str> {
+    match content {
+        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
+        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
+        _ => None,
+    }
 }

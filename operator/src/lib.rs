@@ -52,8 +52,8 @@ impl Services {
         let direct = http_client().no_proxy().tls_certs_only([]).build()?;
         let (forges, chats) = (Forges::new(http.clone()), Chats::new(http.clone()));
         let hub = Hub::new(store.clone(), replica.clone(), direct, configs.clone(), forges.clone(), pods);
-        let agent =
-            Agent::new(store.clone(), replica.clone(), configs.clone(), hub.clone(), chats.clone(), http);
+        let channels = (forges.clone(), chats.clone());
+        let agent = Agent::new(store.clone(), replica.clone(), configs.clone(), hub.clone(), channels, http);
         let relay = Relay::new(store.clone(), configs.clone(), forges, chats);
         let api = Arc::new(Api {
             store: store.clone(),

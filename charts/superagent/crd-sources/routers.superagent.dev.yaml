@@ -128,6 +128,14 @@ spec:
                         x-kubernetes-validations:
                         - message: must start with https:// or http://
                           rule: self.startsWith('https://') || self.startsWith('http://')
+                      contextTokens:
+                        description: >-
+                          The size of its context window. A conversation is compacted before it gets
+                          there. The default is 128000.
+                        format: int32
+                        minimum: 16000.0
+                        nullable: true
+                        type: integer
                       extraBody:
                         description: >-
                           Provider-specific fields to add to every request, such as reasoning_effort or
@@ -135,9 +143,7 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       images:
-                        description: >-
-                          Whether it is sent the images that people attach. The default is true only for
-                          AnthropicMessages.
+                        description: "Whether it is sent images: those that people attach, and those that it reads. The default is true only for AnthropicMessages."
                         nullable: true
                         type: boolean
                       maxConcurrentCalls:
@@ -159,6 +165,40 @@ spec:
                         maxLength: 256
                         minLength: 1
                         type: string
+                      prices:
+                        description: With these, the cost of each call is recorded.
+                        nullable: true
+                        properties:
+                          cacheWrite:
+                            description: For those written to Anthropic's cache. The default is 1.25 times input.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            nullable: true
+                            type: number
+                          cachedInput:
+                            description: For those read from the cache. The default is a tenth of input.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            nullable: true
+                            type: number
+                          input:
+                            description: For a prompt's tokens that no cache had.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            type: number
+                          output:
+                            description: For an answer's tokens, reasoning included.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            type: number
+                        required:
+                        - input
+                        - output
+                        type: object
                       protocol:
                         description: "The API that the endpoint speaks: ChatCompletions, the default, or AnthropicMessages."
                         enum:
@@ -215,6 +255,14 @@ spec:
                         x-kubernetes-validations:
                         - message: must start with https:// or http://
                           rule: self.startsWith('https://') || self.startsWith('http://')
+                      contextTokens:
+                        description: >-
+                          The size of its context window. A conversation is compacted before it gets
+                          there. The default is 128000.
+                        format: int32
+                        minimum: 16000.0
+                        nullable: true
+                        type: integer
                       extraBody:
                         description: >-
                           Provider-specific fields to add to every request, such as reasoning_effort or
@@ -222,9 +270,7 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       images:
-                        description: >-
-                          Whether it is sent the images that people attach. The default is true only for
-                          AnthropicMessages.
+                        description: "Whether it is sent images: those that people attach, and those that it reads. The default is true only for AnthropicMessages."
                         nullable: true
                         type: boolean
                       maxConcurrentCalls:
@@ -246,6 +292,40 @@ spec:
                         maxLength: 256
                         minLength: 1
                         type: string
+                      prices:
+                        description: With these, the cost of each call is recorded.
+                        nullable: true
+                        properties:
+                          cacheWrite:
+                            description: For those written to Anthropic's cache. The default is 1.25 times input.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            nullable: true
+                            type: number
+                          cachedInput:
+                            description: For those read from the cache. The default is a tenth of input.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            nullable: true
+                            type: number
+                          input:
+                            description: For a prompt's tokens that no cache had.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            type: number
+                          output:
+                            description: For an answer's tokens, reasoning included.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            type: number
+                        required:
+                        - input
+                        - output
+                        type: object
                       protocol:
                         description: "The API that the endpoint speaks: ChatCompletions, the default, or AnthropicMessages."
                         enum:
@@ -302,6 +382,14 @@ spec:
                         x-kubernetes-validations:
                         - message: must start with https:// or http://
                           rule: self.startsWith('https://') || self.startsWith('http://')
+                      contextTokens:
+                        description: >-
+                          The size of its context window. A conversation is compacted before it gets
+                          there. The default is 128000.
+                        format: int32
+                        minimum: 16000.0
+                        nullable: true
+                        type: integer
                       extraBody:
                         description: >-
                           Provider-specific fields to add to every request, such as reasoning_effort or
@@ -309,9 +397,7 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       images:
-                        description: >-
-                          Whether it is sent the images that people attach. The default is true only for
-                          AnthropicMessages.
+                        description: "Whether it is sent images: those that people attach, and those that it reads. The default is true only for AnthropicMessages."
                         nullable: true
                         type: boolean
                       maxConcurrentCalls:
@@ -333,6 +419,40 @@ spec:
                         maxLength: 256
                         minLength: 1
                         type: string
+                      prices:
+                        description: With these, the cost of each call is recorded.
+                        nullable: true
+                        properties:
+                          cacheWrite:
+                            description: For those written to Anthropic's cache. The default is 1.25 times input.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            nullable: true
+                            type: number
+                          cachedInput:
+                            description: For those read from the cache. The default is a tenth of input.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            nullable: true
+                            type: number
+                          input:
+                            description: For a prompt's tokens that no cache had.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            type: number
+                          output:
+                            description: For an answer's tokens, reasoning included.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            type: number
+                        required:
+                        - input
+                        - output
+                        type: object
                       protocol:
                         description: "The API that the endpoint speaks: ChatCompletions, the default, or AnthropicMessages."
                         enum:
@@ -389,6 +509,14 @@ spec:
                         x-kubernetes-validations:
                         - message: must start with https:// or http://
                           rule: self.startsWith('https://') || self.startsWith('http://')
+                      contextTokens:
+                        description: >-
+                          The size of its context window. A conversation is compacted before it gets
+                          there. The default is 128000.
+                        format: int32
+                        minimum: 16000.0
+                        nullable: true
+                        type: integer
                       extraBody:
                         description: >-
                           Provider-specific fields to add to every request, such as reasoning_effort or
@@ -396,9 +524,7 @@ spec:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       images:
-                        description: >-
-                          Whether it is sent the images that people attach. The default is true only for
-                          AnthropicMessages.
+                        description: "Whether it is sent images: those that people attach, and those that it reads. The default is true only for AnthropicMessages."
                         nullable: true
                         type: boolean
                       maxConcurrentCalls:
@@ -420,6 +546,40 @@ spec:
                         maxLength: 256
                         minLength: 1
                         type: string
+                      prices:
+                        description: With these, the cost of each call is recorded.
+                        nullable: true
+                        properties:
+                          cacheWrite:
+                            description: For those written to Anthropic's cache. The default is 1.25 times input.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            nullable: true
+                            type: number
+                          cachedInput:
+                            description: For those read from the cache. The default is a tenth of input.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            nullable: true
+                            type: number
+                          input:
+                            description: For a prompt's tokens that no cache had.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            type: number
+                          output:
+                            description: For an answer's tokens, reasoning included.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            type: number
+                        required:
+                        - input
+                        - output
+                        type: object
                       protocol:
                         description: "The API that the endpoint speaks: ChatCompletions, the default, or AnthropicMessages."
                         enum:
@@ -830,6 +990,130 @@ spec:
                     minimum: 1.0
                     nullable: true
                     type: integer
+                  mcpServers:
+                    description: MCP servers whose tools Workers may call. Speculative Workers get none.
+                    items:
+                      properties:
+                        command:
+                          description: >-
+                            A program in the Worker's image, and its arguments. It speaks MCP on its
+                            standard input and output.
+                          items:
+                            type: string
+                          maxItems: 64
+                          minItems: 1
+                          nullable: true
+                          type: array
+                        description:
+                          description: What it is for, in a line that Workers read.
+                          maxLength: 500
+                          nullable: true
+                          type: string
+                        env:
+                          additionalProperties:
+                            type: string
+                          description: Variables for that program. The Worker can read them.
+                          nullable: true
+                          type: object
+                        name:
+                          description: What Workers call it.
+                          maxLength: 40
+                          pattern: ^[a-zA-Z0-9][-_a-zA-Z0-9]*$
+                          type: string
+                        repositories:
+                          description: Only Workers on these repositories get it. The default is all Workers.
+                          items:
+                            type: string
+                          maxItems: 256
+                          minItems: 1
+                          nullable: true
+                          type: array
+                        timeout:
+                          description: How long a call may take, the server's start included. The default is 1m.
+                          maxLength: 32
+                          nullable: true
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                            rule: self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')
+                        tokenHeader:
+                          description: >-
+                            Another header for the token, such as X-API-Key. It gets the Secret's value
+                            alone.
+                          maxLength: 64
+                          nullable: true
+                          pattern: ^[-a-zA-Z0-9]+$
+                          type: string
+                        tokenSecretRef:
+                          description: "A token that the operator sends as Authorization: Bearer. The Worker never has it."
+                          nullable: true
+                          properties:
+                            key:
+                              description: The key within the Secret. White space around its value is ignored.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: "A Secret in the same namespace, labelled superagent.dev/use: \"true\"."
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        tools:
+                          description: The tools that may be called.
+                          items:
+                            properties:
+                              approvers:
+                                description: >-
+                                  Kubernetes users, one of whom must approve each call. The default is that none
+                                  needs to.
+                                items:
+                                  type: string
+                                maxItems: 64
+                                minItems: 1
+                                nullable: true
+                                type: array
+                              name:
+                                description: The tool's name, or * for all that have no entry of their own.
+                                maxLength: 128
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          maxItems: 256
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-map-keys:
+                          - name
+                          x-kubernetes-list-type: map
+                        url:
+                          description: A Streamable HTTP endpoint, which the operator calls.
+                          maxLength: 2048
+                          nullable: true
+                          pattern: ^https?://
+                          type: string
+                      required:
+                      - name
+                      - tools
+                      type: object
+                      x-kubernetes-validations:
+                      - message: needs either command or url
+                        rule: has(self.command) != has(self.url)
+                      - message: tokenSecretRef needs url, since no credential enters a pod
+                        rule: has(self.url) || !has(self.tokenSecretRef)
+                      - message: env needs command
+                        rule: has(self.command) || !has(self.env)
+                      - message: tokenHeader needs tokenSecretRef
+                        rule: has(self.tokenSecretRef) || !has(self.tokenHeader)
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   podTemplateRef:
                     description: |-
                       A PodTemplate that places Workers' pods. Only nodeSelector, affinity, tolerations,
@@ -844,6 +1128,36 @@ spec:
                     required:
                     - name
                     type: object
+                  repositories:
+                    description: What Workers on a particular repository need.
+                    items:
+                      properties:
+                        image:
+                          description: In place of workers.image.
+                          maxLength: 512
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        name:
+                          description: One of the Router's repositories, as owner/name or its URL.
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                        setup:
+                          description: >-
+                            A shell script, such as npm ci, that runs in each new clone before the Worker's
+                            first command.
+                          maxLength: 16384
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
                   resources:
                     description: |-
                       CPU and memory for a Worker's pod. The default requests 100m and 256Mi, and limits memory to 4Gi.
@@ -963,7 +1277,7 @@ spec:
               observedGeneration: -1
             description: >-
               What the Router is doing. Besides Ready it has the conditions ModelsReady,
-              SourcesReady and Sending.
+              SourcesReady, WorkersReady and Sending.
             nullable: true
             properties:
               conditions:
@@ -1019,6 +1333,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              costToday:
+                description: What today's calls have cost, where their models have prices.
+                nullable: true
+                type: string
               keptVolumes:
                 description: Expired volumes that were kept, because their unpushed work could not be saved.
                 format: int64

@@ -190,6 +190,10 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              cost:
+                description: What its calls have cost, where their models have prices.
+                nullable: true
+                type: string
               id:
                 description: The Worker's id in prompts and branch names.
                 nullable: true

@@ -9,7 +9,7 @@ use rustix::process::{
 use tokio::process::Child;
 
 /// The command's process group and any known to have split from it. Dropping it kills them.
-pub(super) struct Group {
+pub(crate) struct Group {
     leaders: Vec<Pid>,
 }
 

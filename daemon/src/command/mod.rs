@@ -19,8 +19,8 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, interval, sleep, timeout};
 
 use self::capture::Capture;
-use self::group::Group;
-pub(crate) use self::group::{children, kill_descendants};
+pub(crate) use self::group::{Group, children, kill_descendants};
+pub(crate) use self::shell::invocation;
 use crate::log::Transcript;
 use crate::protocol::{Exit, Outcome, Output};
 use crate::workspace::Workspace;
@@ -67,7 +67,7 @@ impl Command {
         env: &[(String, String)],
         transcript: Transcript,
     ) -> Result<(Self, Handle), String> {
-        let invocation = shell::invocation(text, workspace, env)?;
+        let invocation = invocation(text, workspace, env)?;
         workspace.restore().map_err(|error| {
             format!("The working directory {} is unusable: {error}.", workspace.directory.display())
         })?;

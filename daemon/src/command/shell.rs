@@ -28,7 +28,7 @@ const UNATTENDED: [(&str, &str); 9] = [
 /// Used where the image sets nothing. Tools ask for `USER` when the uid has no passwd entry.
 const FALLBACKS: [(&str, &str); 2] = [("LANG", "C.UTF-8"), ("USER", "superagent")];
 
-pub(super) fn invocation(
+pub(crate) fn invocation(
     text: &str,
     workspace: &Workspace,
     extra_env: &[(String, String)],

@@ -14,7 +14,7 @@ use rustix::fs::{Mode, OFlags};
 
 use crate::engine::{Finished, Reporter};
 use crate::log::Log;
-use crate::protocol::{EDIT_FILE_BYTES, Outcome, WRITE_BYTES};
+use crate::protocol::{EDIT_FILE_BYTES, IMAGE_BYTES, Outcome, WRITE_BYTES};
 use crate::workspace::Workspace;
 
 /// Linux's own limit. It also keeps a refusal that quotes the path short.
@@ -31,6 +31,8 @@ enum Refusal {
     Special(&'static str),
     #[error("it is a binary file. Look at it with a command such as file or od")]
     Binary,
+    #[error("an image may have at most {IMAGE_BYTES} bytes. Make a smaller copy")]
+    LargeImage,
     #[error("it has {lines} lines, so line {wanted} is past its end")]
     PastEnd { lines: u64, wanted: u64 },
     #[error("that line lies too far into the file. Use a command such as tail or sed")]

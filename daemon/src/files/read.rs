@@ -1,10 +1,10 @@
-//! Reads a window of lines in bounded memory and time.
+//! Reads a window of lines, or an image, in bounded memory and time.
 
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
 use super::{Refusal, open};
-use crate::protocol::{Outcome, READ_BYTES};
+use crate::protocol::{IMAGE_BYTES, Outcome, READ_BYTES, image_type};
 
 /// Like git, call a file binary when there is a NUL this early in it.
 const SNIFF_BYTES: usize = 8 * 1024;
@@ -18,6 +18,13 @@ pub(super) fn read(path: &Path, first_line: u64, max_lines: u64) -> Result<Outco
 
 fn window(file: impl Read, first_line: u64, max_lines: u64) -> Result<Outcome, Refusal> {
     let mut reader = BufReader::with_capacity(SNIFF_BYTES, file).take(SCAN_BYTES);
+    if image_type(reader.fill_buf()?).is_some() {
+        let mut content = Vec::new();
+        reader.take(IMAGE_BYTES as u64 + 1).read_to_end(&mut content)?;
+        return (content.len() <= IMAGE_BYTES)
+            .then(|| Outcome::Image { content: content.into() })
+            .ok_or(Refusal::LargeImage);
+    }
     if reader.fill_buf()?.contains(&0) {
         return Err(Refusal::Binary);
     }

@@ -46,6 +46,9 @@ impl Audit {
                     self.record("write", json!({"id": id, "path": path, "bytes": content.len()}))
                 }
                 Operation::Edit { path, .. } => self.record("edit", json!({"id": id, "path": path})),
+                Operation::Mcp { server, request, .. } => {
+                    self.record("mcp", json!({"id": id, "server": server, "request": request}))
+                }
             },
             ToDaemon::Cancel { id } => self.record("cancel", json!({"id": id})),
             ToDaemon::Peek { .. } | ToDaemon::Committed { .. } => Ok(()),

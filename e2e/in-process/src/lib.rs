@@ -167,6 +167,13 @@ impl Bed {
         (number, worker, prompt)
     }
 
+    /// As a line of `superagent chat`, in a thread of its own.
+    pub async fn chat(&self, user: &str, text: &str) {
+        let id = format!("{:x}", rand::random::<u64>());
+        let (status, answer) = self.api(user, "chat", json!({"thread": id, "id": id, "text": text})).await;
+        assert_eq!(status, 200, "{answer}");
+    }
+
     /// What applying a Worker object without a repository comes to.
     pub async fn apply_worker(&self, name: &str) -> Worker {
         self.apply_worker_through(self.store(), name).await
@@ -217,13 +224,7 @@ impl Bed {
     }
 
     pub async fn live_workers(&self) -> Vec<Worker> {
-        self.store()
-            .begin()
-            .await
-            .unwrap()
-            .live_workers(&self.router, &superagent_domain::Desk::team(), 100)
-            .await
-            .unwrap()
+        self.store().live_workers(&self.router, &superagent_domain::Desk::team(), 100).await.unwrap()
     }
 
     pub fn workspace(&self, worker: &Worker) -> PathBuf {

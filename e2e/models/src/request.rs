@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Instant;
 
+use axum::body::Bytes;
 use serde_json::Value;
 
 /// Keeps a failed wait's report readable.
@@ -24,6 +25,7 @@ pub struct Request {
     pub received: Instant,
     /// The size of the body.
     pub bytes: usize,
+    pub(crate) body: Bytes,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -52,6 +54,26 @@ impl Request {
     /// All user text and results.
     pub fn transcript(&self) -> String {
         join(&self.messages)
+    }
+
+    /// How many bytes at its start are as in `earlier`. A cache takes no notice of where its breakpoints are.
+    pub fn repeats(&self, earlier: &Self) -> usize {
+        let [own, earlier] = [self, earlier].map(|request| {
+            String::from_utf8_lossy(&request.body)
+                .replace(r#","cache_control":{"type":"ephemeral"}"#, "")
+                .into_bytes()
+        });
+        let same_blocks = own.chunks(4096).zip(earlier.chunks(4096)).take_while(|(a, b)| a == b).count();
+        let start = own.len().min(same_blocks * 4096);
+        start + own[start..].iter().zip(&earlier[start..]).take_while(|(a, b)| a == b).count()
+    }
+
+    pub fn asks_for_notes(&self) -> bool {
+        self.news().contains("Your context is nearly full")
+    }
+
+    pub fn is_subagents(&self) -> bool {
+        self.offers("run") && !self.offers("report")
     }
 
     pub fn is_routers(&self) -> bool {

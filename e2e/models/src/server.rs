@@ -149,7 +149,7 @@ impl Drop for ModelServer {
 }
 
 impl Shared {
-    fn admit<A: Api>(&self, headers: &HeaderMap, body: &[u8]) -> Result<(A, Request), (u16, String)> {
+    fn admit<A: Api>(&self, headers: &HeaderMap, body: &Bytes) -> Result<(A, Request), (u16, String)> {
         let given = A::key(headers);
         if self.books.lock().key.as_deref().is_some_and(|key| given != Some(key)) {
             // Real services echo the key too, and clients must hide it.
@@ -179,7 +179,7 @@ impl Shared {
     }
 }
 
-fn read<A: Api>(headers: &HeaderMap, bytes: &[u8]) -> Verdict<(A, Request)> {
+fn read<A: Api>(headers: &HeaderMap, bytes: &Bytes) -> Verdict<(A, Request)> {
     let received = Instant::now();
     require!(
         headers.get(CONTENT_TYPE).is_some_and(|media| media == "application/json"),
@@ -196,6 +196,7 @@ fn read<A: Api>(headers: &HeaderMap, bytes: &[u8]) -> Verdict<(A, Request)> {
         messages: Vec::new(),
         received,
         bytes: bytes.len(),
+        body: bytes.clone(),
     };
     Ok((A::read(headers, body, &mut request)?, request))
 }

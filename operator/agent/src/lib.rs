@@ -4,19 +4,22 @@
 //! calls, and log every step. `router` and `worker` supply the prompts and tools.
 
 mod attachments;
+mod bell;
+mod memory;
 mod outages;
 mod recall;
 mod render;
 mod role;
 mod router;
 mod scheduler;
+mod search;
 mod session;
 mod tool;
 mod worker;
 
 use std::sync::Arc;
 
-use superagent_channels::Chats;
+use superagent_channels::{Chats, Forges};
 use superagent_domain::config::Configs;
 use superagent_hub::Hub;
 use superagent_store::{Replica, Store};
@@ -29,6 +32,7 @@ pub struct Agent {
     store: Store,
     configs: Configs,
     hub: Arc<Hub>,
+    forges: Forges,
     chats: Chats,
     http: reqwest::Client,
     replica: Arc<Replica>,
@@ -42,13 +46,14 @@ impl Agent {
         replica: Arc<Replica>,
         configs: Configs,
         hub: Arc<Hub>,
-        chats: Chats,
+        (forges, chats): (Forges, Chats),
         http: reqwest::Client,
     ) -> Arc<Self> {
         Arc::new(Self {
             store,
             configs,
             hub,
+            forges,
             chats,
             http,
             replica,

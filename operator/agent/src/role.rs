@@ -1,11 +1,11 @@
-//! What makes a session a Router or a Worker.
+//! What makes a session a Router, a Worker or a subagent.
 
 use superagent_domain::config::{Model, RouterConfig};
 use superagent_domain::{Problem, ThreadId};
-use superagent_model::{Call, Message, Tool};
+use superagent_model::{Call, Image, Tool};
 use superagent_store::{Letter, Result, Thread};
 
-use crate::session::{Session, TurnState};
+use crate::session::{Past, Session, Setback, TurnState};
 use crate::tool::ToolResult;
 
 pub(crate) const BATCH: i64 = 20;
@@ -21,30 +21,45 @@ pub(crate) enum Next {
     Listen,
 }
 
+#[derive(Debug)]
 pub(crate) enum Flow {
     Go,
     /// Tell the model this before its next turn.
     Correct(String),
     /// The lease has been given back.
     Released,
+    /// Give the lease back, and try again later.
+    Held(Setback),
+    /// A subagent has its result.
+    Answered(String),
+    /// A subagent stands back, so that its Worker can take a turn.
+    Interrupted,
 }
 
 /// Mail as the model reads it.
+#[derive(Default)]
 pub(crate) struct Rendered {
     pub text: String,
     pub needs_answer: bool,
     /// The thread in which a person now awaits a Worker's answer, and their login.
     pub asked_in: Option<(ThreadId, String)>,
-    pub images: Vec<Message>,
+    pub images: Vec<Image>,
 }
 
 pub(crate) trait Role: Send + Sync {
+    /// Whether its earlier steps matter, so that a new epoch starts with notes on them.
+    const KEEPS_NOTES: bool;
+
     fn model(config: &RouterConfig) -> &Result<Model, Problem>;
-    fn tools(&self) -> &'static [Tool];
+    /// They change only when the system prompt does.
+    fn tools(&self, config: &RouterConfig) -> &'static [Tool];
     fn system(&self, config: &RouterConfig) -> String;
 
     /// Calls of a turn run in the order of this rank, and then in the model's.
     fn rank(call: &Call) -> u8;
+
+    /// Neighbours in a turn of which this holds run at once.
+    fn is_parallel(session: &Session<'_>, call: &Call) -> bool;
 
     fn next(&mut self, session: &Session<'_>) -> impl Future<Output = Result<Next>> + Send;
 
@@ -60,8 +75,8 @@ pub(crate) trait Role: Send + Sync {
         BATCH
     }
 
-    /// The first message of an epoch, made from stored state alone.
-    fn opening(&mut self, session: &Session<'_>) -> impl Future<Output = Result<String>> + Send;
+    /// The first message of an epoch, made from stored state and what the last one left.
+    fn opening(&mut self, session: &Session<'_>, past: &Past) -> impl Future<Output = Result<String>> + Send;
 
     fn render(
         &mut self,
@@ -70,7 +85,7 @@ pub(crate) trait Role: Send + Sync {
     ) -> impl Future<Output = Result<Rendered>> + Send;
 
     fn call(
-        &mut self,
+        &self,
         session: &Session<'_>,
         call: &Call,
         turn: &TurnState,

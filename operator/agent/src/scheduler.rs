@@ -2,17 +2,16 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use superagent_domain::SessionId;
 use superagent_store::{Error, Result, Signal, Source};
-use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::Agent;
+use crate::bell::Bell;
 use crate::router::RouterRole;
 use crate::session::Session;
 use crate::worker::WorkerRole;
@@ -24,20 +23,6 @@ pub(crate) struct Tasks {
     running: Mutex<HashMap<SessionId, Arc<Bell>>>,
     tracker: TaskTracker,
     stopping: CancellationToken,
-}
-
-/// Tells a session's task to look at its rows again.
-#[derive(Default)]
-pub(crate) struct Bell {
-    notify: Notify,
-    /// Outlasts a wait, so that a ring just as the task ends starts it again.
-    rang: AtomicBool,
-}
-
-impl Bell {
-    pub async fn heard(&self) {
-        self.notify.notified().await;
-    }
 }
 
 /// Frees a session's place even if its task panics.
@@ -92,7 +77,7 @@ impl Agent {
             }
         }
         // These were stopped or taken over, or have just ended by themselves.
-        unexpected.values().for_each(|bell| bell.notify.notify_one());
+        unexpected.values().for_each(|bell| bell.nudge());
         Ok(())
     }
 
@@ -100,8 +85,7 @@ impl Agent {
     fn ring(self: &Arc<Self>, session: SessionId, pass_on: bool) {
         let mut running = self.tasks.running.lock();
         if let Some(bell) = running.get(&session) {
-            bell.rang.store(true, Ordering::Relaxed);
-            return bell.notify.notify_one();
+            return bell.ring();
         }
         let (agent, bell) = (self.clone(), running.entry(session.clone()).or_default().clone());
         self.tasks.tracker.spawn(async move {
@@ -121,7 +105,7 @@ impl Agent {
                 Err(error) => return tracing::warn!(%session, %error, "a session was interrupted"),
             }
             let mut running = self.tasks.running.lock();
-            if !bell.rang.swap(false, Ordering::Relaxed) {
+            if !bell.take_ring() {
                 running.remove(session);
                 return;
             }
@@ -130,13 +114,14 @@ impl Agent {
 
     /// Returns whether the session could be claimed.
     async fn drive(&self, session: &SessionId, bell: &Bell) -> Result<bool> {
+        let ear = bell.ear();
         let Some(lease) = self.store.claim(&self.replica.id, session).await? else { return Ok(false) };
-        let session = Session::resume(self, lease, bell).await?;
+        let session = Session::resume(self, lease, ear).await?;
         if let Some(desk) = session.lease.desk.clone() {
-            return session.drive(RouterRole::new(desk)).await.map(|()| true);
+            return session.run(RouterRole::new(desk)).await.map(|()| true);
         }
         // A deleted Worker's session was fenced in the same transaction.
         let worker = self.store.worker_of(&session.lease.session).await?.ok_or(Error::Fenced)?;
-        session.drive(WorkerRole::new(worker)).await.map(|()| true)
+        session.run(WorkerRole::new(worker)).await.map(|()| true)
     }
 }

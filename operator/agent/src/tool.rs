@@ -5,14 +5,17 @@ use serde_json::{Value, json};
 use superagent_domain::limits::MESSAGE_CHARS;
 use superagent_domain::text::{line, storable};
 use superagent_domain::{OutboxId, Phase, Problem};
-use superagent_model::{Call, Tool};
+use superagent_model::{Call, Image, Tool};
 use superagent_store::{Tx, Worker};
+
+use crate::role::Flow;
 
 pub(crate) type ToolResult = Result<Answer, ToolError>;
 
 pub(crate) struct Answer {
     pub text: String,
     pub is_error: bool,
+    pub image: Option<Image>,
     /// The call's effects. They commit together with its result, or not at all.
     pub effects: Option<Tx>,
     pub then: Then,
@@ -36,7 +39,7 @@ pub(crate) struct Ending {
 
 impl Answer {
     pub fn says(text: impl Into<String>) -> Self {
-        Self { text: text.into(), is_error: false, effects: None, then: Then::Go }
+        Self { text: text.into(), is_error: false, image: None, effects: None, then: Then::Go }
     }
 
     pub fn with(self, effects: Tx) -> Self {
@@ -56,6 +59,9 @@ pub(crate) enum ToolError {
     /// The call was understood and not carried out.
     #[error("{0}")]
     Refused(String),
+    /// The call stays open, and is made again when the session goes on.
+    #[error("the call was left open")]
+    LeftOpen(Flow),
     /// Not for the model: the session stops, and resumes with this call.
     #[error(transparent)]
     Store(#[from] superagent_store::Error),

@@ -191,6 +191,15 @@ impl Api {
         Ok(self.http.request(method, url).basic_auth("x-access-token", Some(self.token.expose())))
     }
 
+    pub fn site(&self) -> &Url {
+        &self.roots.site
+    }
+
+    pub fn file(&self, url: Url, with_token: bool) -> Result<RequestBuilder, ChannelError> {
+        let request = self.http.get(url).timeout(API_DEADLINE).header(USER_AGENT, AGENT);
+        Ok(if with_token { request.header(AUTHORIZATION, self.authorization()?) } else { request })
+    }
+
     fn authorization(&self) -> Result<HeaderValue, ChannelError> {
         let text = format!("{} {}", self.dialect.conventions().token_scheme, self.token.expose());
         let mut value = HeaderValue::try_from(text).map_err(|_| {

@@ -8,10 +8,11 @@ use parking_lot::Mutex;
 use superagent_domain::config::Connection;
 use superagent_domain::{Event, Outbound, OutboxId, Repository, Sent};
 use tokio::time::{Instant, timeout};
+use url::Url;
 
 use crate::api::{API_DEADLINE, Api, is_plain_segment};
 use crate::memo::{ACCESS_LIFETIME, Memo};
-use crate::{ChannelError, posts};
+use crate::{ChannelError, images, posts};
 
 const UNUSED_FORGE_LIFETIME: Duration = Duration::from_secs(3600);
 
@@ -46,8 +47,11 @@ impl Forges {
         }
         // Each rotated token leaves an entry behind.
         forges.retain(|_, entry| entry.since.elapsed() < UNUSED_FORGE_LIFETIME);
-        let forge =
-            Forge { api: Api::new(self.http.clone(), connection), writers: Memo::new(ACCESS_LIFETIME) };
+        let forge = Forge {
+            api: Api::new(self.http.clone(), connection),
+            writers: Memo::new(ACCESS_LIFETIME),
+            private: Memo::new(ACCESS_LIFETIME),
+        };
         forges.entry(connection.clone()).or_insert(Entry::new(forge)).value.clone()
     }
 }
@@ -55,6 +59,7 @@ impl Forges {
 pub struct Forge {
     api: Api,
     writers: Memo<(Repository, String), bool>,
+    private: Memo<Repository, bool>,
 }
 
 impl Forge {
@@ -70,6 +75,31 @@ impl Forge {
         }
         let access = self.writers.cell((repository.clone(), login.to_ascii_lowercase()));
         access.get_or_try_init(|| self.api.dialect.can_write(&self.api, repository, login)).await.copied()
+    }
+
+    /// As of at most a minute ago.
+    pub async fn is_private(&self, repository: &Repository) -> Result<bool, ChannelError> {
+        let ask = async || {
+            let found: serde_json::Value = self.api.get(self.api.repository_url(repository, &[])).await?;
+            Ok(found["private"] == true)
+        };
+        self.private.cell(repository.clone()).get_or_try_init(ask).await.copied()
+    }
+
+    /// The first `most` of the images that were uploaded with `text`, each by its id. One over `bytes` is refused.
+    pub async fn images(
+        &self,
+        repository: &Repository,
+        text: &str,
+        most: usize,
+        bytes: usize,
+    ) -> Vec<(String, Result<Vec<u8>, ChannelError>)> {
+        let download = async |url: Url| {
+            let id = url.path().rsplit('/').next().unwrap_or_default().to_owned();
+            (id, images::download(&self.api, url, bytes).await)
+        };
+        let uploads = images::uploads(self.api.site(), repository, text);
+        futures_util::future::join_all(uploads.into_iter().take(most).map(download)).await
     }
 
     /// Adds to the event's text what its webhook left out: the inline comments of a review on Gitea.

@@ -13,6 +13,7 @@ mod feishu;
 mod forge;
 mod gitea;
 mod github;
+mod images;
 mod markdown;
 mod memo;
 mod posts;

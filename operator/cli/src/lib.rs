@@ -3,6 +3,7 @@
 mod chat;
 mod connection;
 mod executors;
+mod memory;
 mod output;
 mod workers;
 
@@ -32,7 +33,9 @@ pub enum Command {
     Send(workers::Send),
     /// Stop a Worker, and kill its commands
     Stop { worker: String },
-    /// Let a Worker onto your machine, or someone steer it there
+    /// List what the agent remembers, or delete some of it
+    Memory(memory::Memory),
+    /// Let a Worker onto your machine, someone steer it there, or it call a tool
     Approve(workers::Approve),
     /// Add machines
     #[command(subcommand)]
@@ -49,6 +52,7 @@ pub async fn run(Options { target, output }: Options, command: Command) -> Resul
         Command::Approve(options) => return workers::approve(operator, output, options).await,
         Command::Executor(command) => return executors::executor(operator, output, command).await,
         Command::Link(options) => return executors::link(operator, output, options).await,
+        Command::Memory(options) => return memory::memory(operator, output, options).await,
         Command::Send(options) => workers::send(operator, options).await?,
         Command::Stop { worker } => workers::stop(operator, &worker).await?,
     };

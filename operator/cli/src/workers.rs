@@ -21,6 +21,9 @@ pub struct Logs {
     /// Print the time of each entry
     #[arg(long)]
     timestamps: bool,
+    /// Print the tokens and the cost of each model call
+    #[arg(long)]
+    usage: bool,
 }
 
 #[derive(Args)]
@@ -56,7 +59,10 @@ pub(crate) async fn logs(operator: &mut Connection, format: Format, options: Log
             operator.patiently(&format!("workers/{worker}/log?from={from}&wait={wait}"), None).await?;
         for line in if std::mem::take(&mut skips) { &[][..] } else { &page.lines } {
             let time = if options.timestamps { format!("{} ", line.time) } else { String::new() };
-            format.print(line, &indented(&time, &show(&line.step)))?;
+            let subagent = line.subagent.as_ref().map(|id| format!("{id} ")).unwrap_or_default();
+            if options.usage || !matches!(line.step, Step::Usage { .. }) {
+                format.print(line, &indented(&(time + &subagent), &show(&line.step)))?;
+            }
         }
         if page.complete && (page.ended || !options.follow) {
             return Ok(());
@@ -70,6 +76,16 @@ fn show(step: &Step) -> String {
         Step::Input { text } => indented("> ", text),
         Step::Text { text } => indented("# ", text),
         Step::Result { text, failed } => indented(if *failed { "! " } else { "  " }, text),
+        Step::Usage { model, usage } => {
+            let cost = usage.cost.map(|cost| format!(", cost {cost}")).unwrap_or_default();
+            indented(
+                "= ",
+                &format!(
+                    "{model}: {} cached, {} uncached, {} output{cost}",
+                    usage.cached, usage.input, usage.output
+                ),
+            )
+        }
         Step::Call { tool, arguments } => {
             match serde_json::from_str::<Value>(arguments).unwrap_or_default()["command"].as_str() {
                 Some(command) if tool == "run" => indented("$ ", command),
@@ -107,9 +123,10 @@ pub(crate) async fn approve(operator: &mut Connection, format: Format, options: 
 }
 
 fn describe(
-    OpenApproval { id, worker, executor, repository, person, task, messages }: &OpenApproval,
+    OpenApproval { id, worker, executor, repository, person, call, task, messages }: &OpenApproval,
 ) -> String {
     let heading = match (person, repository) {
+        _ if let Some(call) = call => format!("{worker} wants to call {call}"),
         (Some(person), _) => format!("{person} wants to steer {worker} on {executor}"),
         (None, Some(repository)) => format!("{worker} wants to work on {executor}, with {repository}"),
         (None, None) => format!("{worker} wants to work on {executor}"),

@@ -93,9 +93,12 @@ impl Cluster {
             Some(pod) => pod.uid(),
             None => {
                 let config = self.configs.get(&volume.router);
-                let workers = config
-                    .map_or_else(|| resolve::workers(Default::default()), |config| config.workers.clone());
+                let workers = config.map_or_else(
+                    || resolve::workers(Default::default(), &[], &|_| None),
+                    |config| config.workers.clone(),
+                );
                 let tenant = Tenant {
+                    repository: volume.repository.as_ref(),
                     name: &key.name,
                     claim: &volume.name,
                     worker: &volume.worker_name,

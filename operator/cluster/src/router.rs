@@ -48,8 +48,13 @@ fn status(router: &Router, config: &RouterConfig, health: &RouterHealth, paused:
     let conditions = Builder::new(router.metadata.generation, before)
         .check("ModelsReady", models, "Configured", "no model call is failing")
         .check("SourcesReady", sources, "Connected", "every source is connected")
+        .check("WorkersReady", config.workers.problem.as_ref(), "Configured", "spec.workers is usable")
         .check("Sending", sending.as_ref(), "Sending", "no message has failed in the last day")
-        .ready(restored.as_ref().or(models).or(sources).or(held.as_ref()), "Listening", "ready for work");
+        .ready(
+            restored.as_ref().or(models).or(sources).or(config.workers.problem.as_ref()).or(held.as_ref()),
+            "Listening",
+            "ready for work",
+        );
     RouterStatus {
         conditions,
         running_workers: Some(health.running_workers),
@@ -57,6 +62,7 @@ fn status(router: &Router, config: &RouterConfig, health: &RouterHealth, paused:
         waiting_triggers: Some(health.waiting_triggers),
         parked_triggers: Some(health.parked_triggers),
         tokens_today: Some(health.tokens_today),
+        cost_today: health.cost_today.shown(),
         speculative_tokens_today: Some(health.speculative_tokens_today),
         kept_volumes: Some(health.kept_volumes),
         sources: source_statuses,

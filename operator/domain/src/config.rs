@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::authority::{Allow, Grant};
 use crate::chat::ChatConnection;
-use crate::{Filter, Problem, Reach, Reason, Repository, RouterId};
+use crate::{Filter, Prices, Problem, Reach, Reason, Repository, RouterId};
 
 /// A credential. It has no `Display` or `Serialize`, and `Debug` hides it.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -63,6 +63,10 @@ pub struct RouterConfig {
 impl RouterConfig {
     pub fn source(&self, name: &str) -> Option<&Source> {
         self.sources.iter().find(|source| source.name == name)
+    }
+
+    pub fn fallback(&self) -> Option<&Model> {
+        self.fallback_model.as_ref().ok()?.as_ref()
     }
 
     pub fn chat(&self, name: &str) -> Option<&ChatSource> {
@@ -133,6 +137,15 @@ pub struct Model {
     pub stall_timeout: Duration,
     pub max_concurrent_calls: Option<u32>,
     pub sees_images: bool,
+    pub context_tokens: u32,
+    pub prices: Option<Prices>,
+}
+
+impl Model {
+    /// How much of the window is kept free for an answer.
+    pub fn output_tokens(&self) -> u32 {
+        self.max_output_tokens.unwrap_or((self.context_tokens / 4).min(16_384))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -194,6 +207,23 @@ pub struct Workers {
     pub storage_size: String,
     pub storage_class: Option<String>,
     pub pod_template: Option<String>,
+    pub environments: BTreeMap<Repository, Environment>,
+    pub mcp_servers: Vec<crate::mcp::Server>,
+    /// An entry that had to be left out.
+    pub problem: Option<Problem>,
+}
+
+impl Workers {
+    pub fn environment(&self, repository: Option<&Repository>) -> Option<&Environment> {
+        self.environments.get(repository?)
+    }
+}
+
+/// What Workers on one repository get.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Environment {
+    pub image: Option<String>,
+    pub setup: Option<String>,
 }
 
 /// In weighted tokens: a cached one counts a tenth.

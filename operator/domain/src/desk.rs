@@ -18,6 +18,10 @@ impl Desk {
         Self(format!("direct {source}/{channel}"))
     }
 
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     pub fn is_proactive(&self) -> bool {
         *self == Self::proactive()
     }

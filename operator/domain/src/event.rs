@@ -128,6 +128,13 @@ impl Event {
             .unwrap_or(&self.author.login)
     }
 
+    /// What it is found by. A comment often says no more than "fix this", so its issue's title counts too.
+    pub fn searched_text(&self) -> String {
+        let title =
+            self.opening.as_ref().filter(|_| self.chat().is_none()).map_or("", |opening| &opening.title);
+        format!("{title}\n{}", crate::text::head(&self.text, crate::search::SEARCHED_BYTES))
+    }
+
     /// Whether a person says something, and so may expect an answer.
     pub fn is_from_a_person(&self) -> bool {
         self.kind.is_message() && !self.author.is_bot

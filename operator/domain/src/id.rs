@@ -91,6 +91,17 @@ ids! {
     OutboxId = "out";
     ExecutorId = "exe";
     ApprovalId = "apr";
+    NoteId = "mem";
+    /// A long text that a prompt shows only in part.
+    TextId = "txt";
+    SubagentId = "agt";
+}
+
+impl SubagentId {
+    /// The same whenever the call that starts it is run again.
+    pub fn of_call(turn_seq: i32, position: usize) -> Self {
+        Self(format!("agt_{turn_seq}n{position}"))
+    }
 }
 
 #[cfg(test)]

@@ -12,14 +12,18 @@ pub mod executor;
 mod filter;
 mod id;
 pub mod limits;
+pub mod mcp;
+pub mod memory;
 mod outbound;
 mod person;
 mod place;
 mod problem;
 mod repository;
 pub mod routing;
+pub mod search;
 pub mod text;
 pub mod transcript;
+mod usage;
 mod worker;
 
 pub use desk::Desk;
@@ -28,10 +32,11 @@ pub use filter::{Filter, FilterError};
 pub use id::{
     ApprovalId, ExecutorId, InvalidId, JobId, OutboxId, ReplicaId, RouterId, SessionId, SubscriptionId,
 };
-pub use id::{ThreadId, TriggerId, WorkerId, WorkspaceId};
+pub use id::{NoteId, SubagentId, TextId, ThreadId, TriggerId, WorkerId, WorkspaceId};
 pub use outbound::{Outbound, Sent};
 pub use person::{Person, plain_login};
 pub use place::{ChatPlace, Place, Reach, TERMINAL, ThreadKey};
 pub use problem::{Problem, Reason};
 pub use repository::{InvalidRepository, Repository};
+pub use usage::{Cost, Prices, Usage};
 pub use worker::Phase;

@@ -18,5 +18,10 @@ pub const CONSECUTIVE_BOT_TURNS: i32 = 5;
 /// Of a message in a chat, unless it is an answer that someone asked for.
 pub const CHAT_WORDS: usize = 100;
 pub const ATTACHMENTS: usize = 5;
-/// In base64 it is just under the 5 MB that Anthropic allows an image.
-pub const ATTACHMENT_BYTES: usize = 3584 * 1024;
+
+pub const NOTE_CHARS: usize = 500;
+/// People's notes, for each desk.
+pub const NOTES: usize = 500;
+/// For each repository. A new one takes the place of the oldest.
+pub const LESSONS: usize = 50;
+pub const SEARCH_TERMS: usize = 12;

@@ -17,9 +17,38 @@ pub fn tail(text: &str, bytes: usize) -> &str {
     &text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..]
 }
 
+/// Of a script that is written without spaces, or in whole syllables.
+pub(crate) fn is_dense(c: char) -> bool {
+    c >= '\u{2e80}' && c.is_alphabetic()
+}
+
+/// Whether a line of Markdown is someone else's words.
+pub fn is_quoted(line: &str) -> bool {
+    line.trim_start().starts_with('>')
+}
+
+/// Each keeps its closing mark and the space before it.
+pub(crate) fn sentences(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = text;
+    std::iter::from_fn(move || {
+        let ends = |(at, c): &(usize, char)| {
+            "。！？".contains(*c) || (".!?".contains(*c) && rest[at + 1..].starts_with(' '))
+        };
+        let end = rest.char_indices().find(ends).map_or(rest.len(), |(at, c)| at + c.len_utf8());
+        let sentence;
+        (sentence, rest) = rest.split_at(end);
+        (end > 0).then_some(sentence)
+    })
+}
+
+/// In a code block that the text cannot close.
+pub fn fenced(text: &str) -> String {
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}\n{text}\n{fence}")
+}
+
 /// About how many words a reader sees. Chinese and Japanese have no spaces, and about two characters to a word.
 pub fn words(text: &str) -> usize {
-    let is_dense = |c: char| c >= '\u{2e80}' && c.is_alphabetic();
     let spaced = text
         .split(|c: char| c.is_whitespace() || is_dense(c))
         .filter(|word| word.contains(char::is_alphanumeric));

@@ -20,4 +20,10 @@ pub enum Step {
         text: String,
         failed: bool,
     },
+    /// What a model call took.
+    Usage {
+        model: String,
+        #[serde(flatten)]
+        usage: crate::Usage,
+    },
 }

@@ -5,6 +5,7 @@
 //! by way of another replica if the daemon is connected there.
 
 mod git;
+mod guidance;
 mod keys;
 mod link;
 mod machines;

@@ -142,7 +142,7 @@ impl Link {
 
     fn welcome(&mut self, git_url: &str) -> Result<(), Ended> {
         let Tenant { tenancy, key, key_hash } = &self.tenant;
-        let mut env = set_up::environment(git_url, tenancy);
+        let mut env = set_up::environment(git_url, tenancy, self.hub.configs.get(&tenancy.router).as_deref());
         if tenancy.speculative {
             env.extend(packages::environment(&self.hub.url, key_hash));
         }
@@ -226,8 +226,13 @@ impl Link {
             FromDaemon::Finished { id, outcome } if id == set_up::ID => {
                 // A daemon that has seen a session's fence is past its set-up.
                 if !self.ready && outcome != Outcome::Stale {
-                    let news = |was_set_up| set_up::news(outcome, was_set_up);
-                    self.hub.store.record_set_up(&self.tenant.tenancy, &self.incarnation, news).await?;
+                    let result = outcome::job_result(outcome);
+                    let (guidance, news) =
+                        (set_up::guidance(&result), |was_set_up| set_up::news(&result, was_set_up));
+                    self.hub
+                        .store
+                        .record_set_up(&self.tenant.tenancy, &self.incarnation, guidance.as_deref(), news)
+                        .await?;
                 }
                 self.become_ready().await?;
             }

@@ -23,10 +23,13 @@ pub fn job_result(outcome: Outcome) -> JobResult {
             },
             output: join_output(&output),
         },
-        Outcome::Read { content, next_line } => JobResult {
-            failed: false,
-            status: next_line.map(|line| format!("more from line {line}")).unwrap_or_default(),
-            output: content.into(),
+        Outcome::Read { content, .. } | Outcome::Image { content } => {
+            JobResult { failed: false, status: "read".into(), output: content.into() }
+        }
+        Outcome::Answered { text, failed } => JobResult {
+            failed,
+            status: if failed { "failed" } else { "answered" }.into(),
+            output: text.into(),
         },
         Outcome::Written => without_output(false, "written".into()),
         Outcome::Edited { replacements: 1 } => without_output(false, "edited".into()),

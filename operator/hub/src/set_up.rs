@@ -1,11 +1,14 @@
-//! What a workspace gets before its first job: git settings that point at the proxy, and a clone.
+//! What a workspace gets before its first job: git settings that point at the proxy, and a clone,
+//! followed by the repository's guidance and its set-up command.
 //! A pod that is only there to save an expired volume's work gets that instead.
 
 use superagent_daemon::protocol::{OUTPUT_BYTES, Operation, Outcome};
 use superagent_domain::authority::first_branch;
+use superagent_domain::config::RouterConfig;
 use superagent_domain::text::tail;
-use superagent_store::Tenancy;
+use superagent_store::{JobResult, Tenancy};
 
+use crate::guidance::{self, record};
 use crate::outcome::job_result;
 
 /// The set-up is never committed, so a daemon that reconnects answers with the result that it holds.
@@ -13,11 +16,21 @@ pub(crate) const ID: &str = "set-up";
 pub(crate) const SAVE_ID: &str = "save";
 const KEY_HELPER: &str =
     r#"!f() { printf 'username=worker\npassword='; cat "$SUPERAGENT_KEY_FILE"; echo; }; f"#;
+const CLONE_AND_PREPARE: &str = concat!(
+    "(\n",
+    include_str!("set_up.sh"),
+    ")\ncloned=$?\n[ $cloned = 0 ] || exit $cloned\n",
+    include_str!("prepare.sh")
+);
 const TIMEOUT_SECONDS: u64 = 30 * 60;
 const EXCERPT_BYTES: usize = 2000;
 
 /// Git reads the key from the daemon's file when the proxy asks, so no listing of settings shows it.
-pub(crate) fn environment(url: &str, tenancy: &Tenancy) -> Vec<(String, String)> {
+pub(crate) fn environment(
+    url: &str,
+    tenancy: &Tenancy,
+    config: Option<&RouterConfig>,
+) -> Vec<(String, String)> {
     let settings = [
         // An empty value drops the image's own helpers, which might store the key.
         (format!("credential.{url}.helper"), String::new()),
@@ -40,6 +53,11 @@ pub(crate) fn environment(url: &str, tenancy: &Tenancy) -> Vec<(String, String)>
         environment.push(("SUPERAGENT_REMOTE".into(), format!("{url}/git/{}.git", grant.repository)));
         environment.push(("SUPERAGENT_REPOSITORY".into(), grant.repository.to_string()));
         environment.push(("SUPERAGENT_BRANCH".into(), first_branch(&tenancy.worker)));
+        // It was written for the pod's image, and not for someone's machine.
+        let own = config
+            .filter(|_| !tenancy.on_executor)
+            .and_then(|config| config.workers.environment(Some(&grant.repository)));
+        environment.extend(own.and_then(|own| Some(("SUPERAGENT_SETUP".into(), own.setup.clone()?))));
     }
     environment
 }
@@ -51,7 +69,7 @@ pub(crate) fn id(tenancy: &Tenancy) -> &'static str {
 pub(crate) fn operation(tenancy: &Tenancy) -> Operation {
     let (command, label) = match tenancy.grant() {
         _ if tenancy.saving => (include_str!("save.sh"), "save unpushed work".into()),
-        Some(grant) => (include_str!("set_up.sh"), format!("clone {}", grant.repository)),
+        Some(grant) => (CLONE_AND_PREPARE, format!("clone {}", grant.repository)),
         None => (include_str!("set_up.sh"), "start without a repository".into()),
     };
     Operation::Run { command: command.into(), timeout_seconds: TIMEOUT_SECONDS, label: Some(label) }
@@ -73,14 +91,22 @@ pub(crate) fn saved(outcome: Outcome) -> Result<Vec<u8>, String> {
     Ok(result.output)
 }
 
+pub(crate) fn guidance(result: &JobResult) -> Option<String> {
+    guidance::read(&String::from_utf8_lossy(&result.output))
+}
+
 /// What the model must know of the set-up's outcome.
-pub(crate) fn news(outcome: Outcome, was_set_up: bool) -> Option<String> {
-    let result = job_result(outcome);
-    let output = String::from_utf8_lossy(&result.output);
+pub(crate) fn news(result: &JobResult, was_set_up: bool) -> Option<String> {
+    let whole = String::from_utf8_lossy(&result.output);
+    let (output, records) = whole.split_once('\u{1e}').unwrap_or((&whole, ""));
+    let not_set_up = record(&whole, "setup").filter(|_| record(&whole, "setup done").is_none()).map(|said| {
+        let said = if said.is_empty() { &result.status } else { said.trim() };
+        format!("The team's set-up command, which is in $SUPERAGENT_SETUP, failed. Its output is in ../setup.log.\n{said}")
+    });
     let lost = (was_set_up && output.contains("new volume")).then_some(
         "Your workspace was lost, and this one is new. Whatever you had not pushed is gone.".to_owned(),
     );
-    let not_cloned = result.failed.then(|| {
+    let not_cloned = (result.failed && records.is_empty()).then(|| {
         format!(
             "The repository could not be cloned ({}):\n{}\nCommands still run. If the cause has passed, \
              `git fetch origin` and check out $SUPERAGENT_BRANCH from the default branch.",
@@ -93,5 +119,8 @@ format!("The machine's owner has a checkout of this repository at {path}, which 
              task is about their local work, `git take-checkout` copies its commits and uncommitted changes over your \
              clean working directory. Those are private: push them only if you were asked to.")
 });
-    [lost, not_cloned, checkout].into_iter().flatten().reduce(|first, second| format!("{first}\n{second}"))
+    [lost, not_cloned, not_set_up, checkout]
+        .into_iter()
+        .flatten()
+        .reduce(|first, second| format!("{first}\n{second}"))
 }

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use superagent_domain::Prices;
 use superagent_domain::config::{Model, Protocol};
 
 use crate::anthropic::AnthropicMessages;
@@ -15,7 +16,7 @@ use crate::draft::{Draft, Format, Replay, Role};
 use crate::endpoint::Endpoint;
 use crate::exchange::exchange;
 use crate::message::Part;
-use crate::{Message, ModelError, Tool, Turn};
+use crate::{Image, Message, ModelError, Tool, Turn};
 
 const RESERVED_FIELDS: [&str; 5] = ["model", "messages", "tools", "stream", "system"];
 const BYTES_PER_TOKEN: u64 = 4;
@@ -26,6 +27,7 @@ pub struct Conversation {
     protocol: Protocol,
     model: String,
     sees_images: bool,
+    prices: Option<Prices>,
     format: &'static dyn Format,
     endpoint: Arc<Endpoint>,
     draft: Draft,
@@ -39,6 +41,7 @@ struct OpenCall {
     id: String,
     sent_id: String,
     result: Option<(String, bool)>,
+    image: Option<Image>,
 }
 
 impl Conversation {
@@ -60,6 +63,7 @@ impl Conversation {
             protocol: model.protocol,
             model: model.name.clone(),
             sees_images: model.sees_images,
+            prices: model.prices,
             format,
             endpoint: Arc::new(Endpoint::of(model)),
             draft,
@@ -73,15 +77,10 @@ impl Conversation {
     pub fn push(&mut self, message: &Message) {
         match message {
             Message::User(text) => self.push_user(text),
-            Message::Image { media_type, base64 } if self.sees_images => {
-                self.write_results();
-                self.format.image(&mut self.draft, media_type, base64);
-                self.draft.last = Role::Image;
-            }
-            Message::Image { .. } => self.push_user("[An image, which your model cannot see.]"),
+            Message::Image(image) => self.push_image(image),
             Message::Assistant(turn) => self.push_turn(turn),
-            Message::ToolResult { call_id, content, is_error } => {
-                self.push_result(call_id, content, *is_error)
+            Message::ToolResult { call_id, content, is_error, image } => {
+                self.push_result(call_id, content, *is_error, image.as_ref())
             }
         }
     }
@@ -130,6 +129,7 @@ impl Conversation {
         if usage.output == 0 && !(parts.is_empty() && fields.is_empty()) {
             usage.output = estimate(serde_json::to_vec(&(&parts, &fields)).map_or(0, |json| json.len()));
         }
+        usage.cost = self.prices.map(|prices| prices.of(usage));
         let after = parts.iter().any(|part| matches!(part, Part::Block(_))).then_some(fingerprint);
         Turn { protocol: self.protocol, model: self.model.clone(), after, stop, usage, parts, fields }
     }
@@ -140,6 +140,15 @@ impl Conversation {
         self.draft.last = Role::User;
     }
 
+    fn push_image(&mut self, image: &Image) {
+        if !self.sees_images {
+            return self.push_user("[An image, which your model cannot see.]");
+        }
+        self.write_results();
+        self.format.image(&mut self.draft, &image.media_type, &image.base64);
+        self.draft.last = Role::Image;
+    }
+
     fn push_turn(&mut self, turn: &Turn) {
         self.hand_to_model();
         let fingerprint = self.draft.end_request();
@@ -147,7 +156,12 @@ impl Conversation {
         let mut calls = Vec::new();
         for call in turn.call_parts() {
             let safe = self.ids.replay(call, own, self.draft.dialect, fingerprint);
-            self.open.push(OpenCall { id: call.id.clone(), sent_id: safe.id.clone(), result: None });
+            self.open.push(OpenCall {
+                id: call.id.clone(),
+                sent_id: safe.id.clone(),
+                result: None,
+                image: None,
+            });
             calls.push(safe);
         }
         let replay = Replay { turn, own, in_place: turn.after == Some(fingerprint), calls };
@@ -155,22 +169,27 @@ impl Conversation {
         self.draft.last = Role::Assistant;
     }
 
-    fn push_result(&mut self, call_id: &str, content: &str, is_error: bool) {
+    fn push_result(&mut self, call_id: &str, content: &str, is_error: bool, image: Option<&Image>) {
         let Some(call) = self.open.iter_mut().find(|call| call.id == call_id && call.result.is_none()) else {
             return self.push_user(&format!("The result of an earlier tool call:\n{content}"));
         };
         call.result = Some((or_if_blank(content, "(no output)").to_owned(), is_error));
+        call.image = image.cloned();
         if self.open.iter().all(|call| call.result.is_some()) {
             self.write_results();
         }
     }
 
+    /// Chat Completions takes no image in a result, so images follow all the results.
     fn write_results(&mut self) {
+        let mut images = Vec::new();
         for call in self.open.drain(..) {
+            images.extend(call.image);
             let (content, is_error) = call.result.unwrap_or_else(|| ("The outcome is unknown.".into(), true));
             self.format.result(&mut self.draft, &call.sent_id, &content, is_error);
             self.draft.last = Role::Tool;
         }
+        images.iter().for_each(|image| self.push_image(image));
     }
 
     fn awaits_model(&self) -> bool {

@@ -18,4 +18,5 @@ mod sse;
 
 pub use conversation::Conversation;
 pub use error::ModelError;
-pub use message::{Call, Message, Stop, Tool, Turn, Usage};
+pub use message::{Call, Image, Message, Stop, Tool, Turn};
+pub use superagent_domain::Usage;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use superagent_domain::Usage;
 use superagent_domain::config::Protocol;
 
 pub(crate) type Fields = Map<String, Value>;
@@ -19,10 +20,7 @@ pub struct Tool {
 pub enum Message {
     User(String),
     /// From the user. A model that cannot see is not sent it.
-    Image {
-        media_type: String,
-        base64: String,
-    },
+    Image(Image),
     Assistant(Turn),
     #[serde(rename = "result")]
     ToolResult {
@@ -31,7 +29,15 @@ pub enum Message {
         content: String,
         #[serde(rename = "error", default, skip_serializing_if = "is_default")]
         is_error: bool,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        image: Option<Image>,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub media_type: String,
+    pub base64: String,
 }
 
 /// One answer of a model, with all that its provider wants back in later requests.
@@ -94,6 +100,10 @@ impl Turn {
             .collect()
     }
 
+    pub fn model(&self) -> &str {
+        &self.model
+    }
+
     pub fn stop(&self) -> Stop {
         self.stop
     }
@@ -128,28 +138,6 @@ pub enum Stop {
     /// The output limit or the end of the context window cut the turn short.
     Truncated,
     Refused,
-}
-
-/// The tokens of one call, estimated from bytes where the server reports none.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
-    /// Prompt tokens that were not read from a cache, those written to one included.
-    pub input: u64,
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub cached: u64,
-    pub output: u64,
-}
-
-impl Usage {
-    /// What a budget is charged: a cached token counts a tenth.
-    pub fn weighted(self) -> u64 {
-        self.input + self.cached.div_ceil(10) + self.output
-    }
-
-    /// How much of the context window is taken after this turn.
-    pub fn context(self) -> u64 {
-        self.input + self.cached + self.output
-    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

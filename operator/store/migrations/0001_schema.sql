@@ -117,6 +117,8 @@ create table sessions (
     -- Calls logged before this were cut off by a stop, and must not run when the session resumes.
     stopped_seq integer not null default 0,
     tokens      bigint not null default 0,
+    -- In millionths of the prices' currency.
+    cost        bigint not null default 0,
     -- Where a person last spoke to a Worker, whether it has yet to deal with that, and when it last spoke.
     reply_thread text,
     reply_to    text,
@@ -132,14 +134,29 @@ create table log (
     seq        integer not null,
     at         timestamptz not null default now(),
     entry      text not null,
+    -- A subagent runs under its Worker's lease, and has its conversation in the same log.
+    subagent   text,
     primary key (session_id, seq)
 );
+create index log_of_subagents on log (session_id, subagent, seq) where subagent is not null;
+
+-- What a prompt may show only in part, and no other table has.
+create table texts (
+    id         text primary key,
+    seq        bigint generated always as identity,
+    session_id text not null references sessions,
+    -- The Kubernetes user who sent it. Null for a tool's result.
+    author     text,
+    body       text not null,
+    created_at timestamptz not null default now()
+);
+create index texts_by_session on texts (session_id, seq);
 
 create table inbox (
     id         bigint generated always as identity,
     session_id text not null references sessions,
-    kind       text not null check (kind in ('trigger', 'thread', 'job', 'notice', 'message')),
-    -- An id, the notice's text, or the message's author and text on separate lines.
+    kind       text not null check (kind in ('trigger', 'thread', 'job', 'notice', 'message', 'guidance')),
+    -- An id, or the notice's text.
     body       text not null,
     -- Other mail is read with the next turn, and causes none.
     wakes      boolean not null,
@@ -153,6 +170,7 @@ create table spend (
     slot      integer not null,
     speculative boolean not null,
     tokens    bigint not null,
+    cost      bigint not null,
     primary key (router_id, day, speculative, slot)
 ) with (fillfactor = 50);
 
@@ -265,6 +283,29 @@ create index triggers_open on triggers (router_id, disposition, seq)
 create index triggers_by_worker on triggers (worker_id) where worker_id is not null;
 create index triggers_open_by_thread on triggers (thread_id) where disposition in ('held', 'undecided', 'batched');
 
+-- The search index of messages and reports. `search.rs` explains its keys.
+create table documents (
+    seq        bigserial primary key,
+    trigger_id text references triggers on delete cascade,
+    worker_id  text references workers,
+    report     text,
+    keys       bigint[] not null
+);
+-- A search probes it many times, and each probe would read the whole pending list.
+create index documents_by_key on documents using gin (keys) with (fastupdate = off);
+create index documents_of_triggers on documents (trigger_id) where trigger_id is not null;
+create index documents_of_workers on documents (worker_id) where worker_id is not null;
+
+-- They have no retention, and outlast the triggers and Workers that they came from.
+create table notes (
+    id         text primary key,
+    router_id  text not null references routers,
+    desk       text not null,
+    content    text not null,
+    created_at timestamptz not null default clock_timestamp()
+);
+create index notes_by_router on notes (router_id, desk);
+
 -- A command line's session. Its key is good only with Kubernetes RBAC, which is asked on every request.
 create table logins (
     key_hash   bytea primary key,
@@ -326,13 +367,17 @@ create table approvals (
     id         text primary key,
     worker_id  text not null references workers,
     action     text not null,
-    approver   text not null,
+    -- Any one of these Kubernetes users may decide it.
+    approvers  text[] not null,
     -- Null until it is decided.
     granted    boolean,
-    created_at timestamptz not null default now(),
-    unique (worker_id, action)
+    decided_by text,
+    -- The approval of a tool call is good once.
+    spent      boolean not null default false,
+    created_at timestamptz not null default now()
 );
-create index approvals_open on approvals (approver) where granted is null;
+create unique index approvals_unspent on approvals (worker_id, sha256(replace(action, '\', '\\')::bytea)) where not spent;
+create index approvals_open on approvals (created_at) where granted is null;
 
 -- A pod and its volume, or a folder on an Executor. It has its own id, so that one can be made before its Worker.
 create table workspaces (
@@ -350,6 +395,8 @@ create table workspaces (
     key_hash    bytea unique,
     -- The daemon incarnation that last went through set-up.
     prepared_by text,
+    -- The repository's AGENTS.md and the list of its skills.
+    guidance    text,
     -- An expired volume goes from live through saving, saved and removing to gone. One whose work cannot be
     -- saved is kept.
     volume      text not null default 'live' check (volume in ('live', 'saving', 'saved', 'removing', 'gone', 'kept')),
@@ -371,6 +418,8 @@ create table jobs (
     turn_seq     integer not null,
     call_hash    text not null,
     summary      text not null,
+    -- The file that it writes or edits.
+    path         text,
     -- Dropped when the job ends: the log has it too.
     operation    text,
     -- Set before the job is sent.

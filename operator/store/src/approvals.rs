@@ -18,7 +18,7 @@ pub struct Approval {
     pub router: RouterId,
     pub worker: WorkerId,
     pub action: Action,
-    pub approver: String,
+    pub approvers: Vec<String>,
 }
 
 impl FromRow<'_, PgRow> for Approval {
@@ -28,7 +28,7 @@ impl FromRow<'_, PgRow> for Approval {
             router: row.try_get("router_id")?,
             worker: row.try_get("worker_id")?,
             action: row.try_get::<Json<Action>, _>("action")?.0,
-            approver: row.try_get("approver")?,
+            approvers: row.try_get("approvers")?,
         })
     }
 }
@@ -54,9 +54,9 @@ impl Tx {
     /// Oldest first. Only a Worker that has ended before it ran has nothing left to approve.
     pub async fn open_approvals(&mut self, namespace: &str) -> Result<Vec<Approval>> {
         let open = sqlx::query_as(
-            "select a.id, w.router_id, a.worker_id, a.action, a.approver
+            "select a.id, w.router_id, a.worker_id, a.action, a.approvers
              from approvals a join workers w on w.id = a.worker_id join workspaces p on p.worker_id = w.id
-             join executors e on e.id = p.executor_id
+             left join executors e on e.id = p.executor_id
              where a.granted is null and w.namespace = $1 and w.deleted_at is null and e.revoked_at is null
                and (w.ended_at is null or p.approved) order by a.created_at limit 1000",
         );
@@ -64,12 +64,22 @@ impl Tx {
     }
 
     /// False if it has been decided already.
-    pub async fn decide(&mut self, approval: &Approval, granted: bool) -> Result<bool> {
+    pub async fn decide(&mut self, approval: &Approval, approver: &str, granted: bool) -> Result<bool> {
         let Some(worker) = self.lock_worker(&approval.router, &approval.worker).await? else {
             return Ok(false);
         };
-        let decide = sqlx::query("update approvals set granted = $2 where id = $1 and granted is null");
-        if decide.bind(&approval.id).bind(granted).execute(&mut *self.sql).await?.rows_affected() == 0 {
+        let decide = sqlx::query(
+            "update approvals set granted = $2, decided_by = $3 where id = $1 and granted is null",
+        );
+        if decide
+            .bind(&approval.id)
+            .bind(granted)
+            .bind(approver)
+            .execute(&mut *self.sql)
+            .await?
+            .rows_affected()
+            == 0
+        {
             return Ok(false);
         }
         match &approval.action {
@@ -79,6 +89,16 @@ impl Tx {
                 self.end_hold(&worker).await?;
                 self.raise(Signal::Machines);
             }
+            Action::Call { server, tool, .. } if !worker.phase.has_ended() => {
+                let verdict = if granted {
+                    "approved. Make it again now, with the same arguments"
+                } else {
+                    "denied. Do not work around that"
+                };
+                let news = format!("Your call of {tool} on {server} ({}) was {verdict}.", approval.id);
+                self.wake_worker(&worker, &Mail::Notice(news)).await?;
+            }
+            Action::Call { .. } => {}
             Action::Steer(person) => {
                 let withheld = select_triggers!(
                     "where router_id = $1 and disposition = 'withheld' and worker_id = $2 order by seq"
@@ -106,8 +126,9 @@ impl Tx {
     pub async fn may_steer(&mut self, worker: &Worker, person: &Person) -> Result<bool> {
         let Some(machine) = &worker.machine else { return Ok(true) };
         let names = self.names_of(&worker.router, person).await?;
-        let approved = sqlx::query_scalar("select action from approvals where worker_id = $1 and granted")
-            .bind(&worker.id);
+        let approved =
+            sqlx::query_scalar("select action from approvals where worker_id = $1 and granted and not spent")
+                .bind(&worker.id);
         let approved: Vec<Json<Action>> = approved.fetch_all(&mut *self.sql).await?;
         let is_approved =
             |Json(action): &Json<Action>| matches!(action, Action::Steer(name) if names.contains(name));
@@ -119,17 +140,29 @@ impl Tx {
         let Some(machine) = &worker.machine else { return Ok(Consent::Given) };
         let is_given = match action {
             Action::Run => machine.approved,
+            Action::Call { .. } => false,
             Action::Steer(person) => self.may_steer(worker, person).await?,
         };
         if is_given {
             return Ok(Consent::Given);
         }
+        self.ask_approval(worker, action, std::slice::from_ref(&machine.terms.owner)).await
+    }
+
+    /// Where a locked Worker's action stands. The question is raised unless it has been.
+    pub async fn ask_approval(
+        &mut self,
+        worker: &Worker,
+        action: &Action,
+        approvers: &[String],
+    ) -> Result<Consent> {
         let new = ApprovalId::generate();
         let asked = sqlx::query_as(
-            "insert into approvals (id, worker_id, action, approver) values ($1, $2, $3, $4)
-             on conflict (worker_id, action) do update set approver = approvals.approver returning id, granted",
+            r"insert into approvals (id, worker_id, action, approvers) values ($1, $2, $3, $4)
+              on conflict (worker_id, sha256(replace(action, '\', '\\')::bytea)) where not spent
+              do update set approvers = $4 returning id, granted",
         );
-        let asked = asked.bind(&new).bind(&worker.id).bind(Json(action)).bind(&machine.terms.owner);
+        let asked = asked.bind(&new).bind(&worker.id).bind(Json(action)).bind(approvers);
         Ok(match asked.fetch_one(&mut *self.sql).await? {
             (_, Some(true)) => Consent::Given,
             (_, Some(false)) => Consent::Denied,
@@ -137,16 +170,26 @@ impl Tx {
         })
     }
 
-    /// Puts an approval to a thread. In a chat it notifies the machine's owner, if they are known there.
-    pub async fn ask_owner(
+    pub async fn spend_approval(&mut self, worker: &Worker, action: &Action) -> Result<()> {
+        let spend = sqlx::query(
+            "update approvals set spent = true where worker_id = $1 and action = $2 and granted and not spent",
+        );
+        spend.bind(&worker.id).bind(Json(action)).execute(&mut *self.sql).await?;
+        Ok(())
+    }
+
+    /// Puts an approval to a thread. In a chat it notifies the first approver who is known there.
+    pub async fn ask_approvers(
         &mut self,
         worker: &Worker,
-        id: &ApprovalId,
+        (id, approvers): (&ApprovalId, &[String]),
         (origin, thread): (&Origin, &ThreadKey),
         what: &str,
     ) -> Result<()> {
-        let Some(machine) = &worker.machine else { return Ok(()) };
-        let names = self.names_of(&worker.router, &Person::User(machine.terms.owner.clone())).await?;
+        let mut names = Vec::new();
+        for approver in approvers {
+            names.extend(self.names_of(&worker.router, &Person::User(approver.clone())).await?);
+        }
         let owner = names.into_iter().find_map(|name| match name {
             Person::Login { source, login } if source == origin.source => Some(login),
             _ => None,
@@ -248,7 +291,8 @@ impl Tx {
                     "This work runs on the machine `{machine}`, so messages from `{}` wait until its owner approves",
                     trigger.event.author_name()
                 );
-                self.ask_owner(worker, &id, (&trigger.origin, &thread), &what).await?;
+                let owner = Vec::from_iter(worker.machine.iter().map(|machine| machine.terms.owner.clone()));
+                self.ask_approvers(worker, (&id, &owner), (&trigger.origin, &thread), &what).await?;
             }
             _ => {}
         }

@@ -6,6 +6,7 @@ use superagent_domain::routing::{Disposition, Verdict};
 use superagent_domain::text::line;
 use superagent_domain::{ApprovalId, Desk, EventKind, Person, Phase, ThreadId, TriggerId, WorkerId};
 
+use crate::workers::live_workers;
 use crate::{Result, Trigger, Tx, Worker};
 
 const LISTED_WORKERS: usize = 4;
@@ -74,7 +75,7 @@ impl Tx {
     /// The live Workers that the author could steer from here.
     async fn steerable(&mut self, trigger: &Trigger) -> Result<Vec<Worker>> {
         let mut workers =
-            self.live_workers(&trigger.origin.router, &trigger.desk, CONSIDERED_WORKERS).await?;
+            live_workers(&mut *self.sql, &trigger.origin.router, &trigger.desk, CONSIDERED_WORKERS).await?;
         // A repository may be public, so it hears only of its own.
         workers.retain(|worker| {
             trigger.may_steer(worker) && (worker.grant.is_some() || trigger.event.chat().is_some())
@@ -194,13 +195,15 @@ impl Tx {
             });
         };
         let names = self.names_of(&trigger.origin.router, &trigger.author()).await?;
-        if !names.contains(&Person::User(approval.approver.clone())) {
-            return Ok(Some(
-                "Only the machine's owner can decide that. If that is you, run `superagent link` first."
-                    .into(),
-            ));
-        }
-        self.decide(approval, granted).await?;
+        let Some(approver) =
+            approval.approvers.iter().find(|user| names.contains(&Person::User((*user).clone())))
+        else {
+            let who = approval.action.approver();
+            return Ok(Some(format!(
+                "Only {who} can decide that. If that is you, run `superagent link` first."
+            )));
+        };
+        self.decide(approval, approver, granted).await?;
         Ok(Some(if granted { "Approved." } else { "Denied." }.into()))
     }
 }

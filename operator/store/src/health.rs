@@ -2,7 +2,7 @@
 
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
-use superagent_domain::{Problem, RouterId};
+use superagent_domain::{Cost, Problem, RouterId};
 
 use crate::json::{self, Json};
 use crate::{Result, Store};
@@ -18,6 +18,7 @@ pub struct RouterHealth {
     pub parked_triggers: i64,
     pub tokens_today: i64,
     pub speculative_tokens_today: i64,
+    pub cost_today: Cost,
     /// Expired volumes whose unpushed work could not be saved.
     pub kept_volumes: i64,
     /// The cause of the latest send that failed in the last day, or is failing now.
@@ -75,14 +76,12 @@ impl Store {
              where router_id = $1",
         )
         .bind(router);
-        let (running_workers, queued_workers, waiting_triggers, parked_triggers, tokens_today, send_failure) =
+        let (running_workers, queued_workers, waiting_triggers, parked_triggers, send_failure) =
             sqlx::query_as(
                 "select (select count(*) from workers where router_id = $1 and deleted_at is null and phase = 'Running'),
                         (select count(*) from workers where router_id = $1 and deleted_at is null and phase = 'Queued'),
                         (select count(*) from triggers where router_id = $1 and disposition in ('held', 'undecided')),
                         (select count(*) from triggers where router_id = $1 and disposition = 'parked'),
-                        (select coalesce(sum(tokens), 0)::bigint from spend
-                         where router_id = $1 and not speculative and day = (now() at time zone 'utc')::date),
                         (select lane || ': ' || outcome from outbox
                          where router_id = $1 and outcome is not null and (state = 'pending' or state = 'failed' and created_at > now() - interval '1 day')
                          order by seq desc limit 1)",
@@ -92,12 +91,16 @@ impl Store {
             .await?;
         let kept_volumes =
             sqlx::query_scalar("select count(*) from workspaces where router_id = $1 and volume = 'kept'");
-        let speculated = "select coalesce(sum(tokens), 0)::bigint from spend where router_id = $1 and speculative and day = (now() at time zone 'utc')::date";
+        let spent = sqlx::query_as(
+            "select coalesce(sum(tokens) filter (where not speculative), 0)::bigint,
+                    coalesce(sum(tokens) filter (where speculative), 0)::bigint, coalesce(sum(cost), 0)::bigint
+             from spend where router_id = $1 and day = (now() at time zone 'utc')::date",
+        );
+        let (tokens_today, speculative_tokens_today, cost_today) =
+            spent.bind(router).fetch_one(&self.pool).await?;
         Ok(RouterHealth {
-            speculative_tokens_today: sqlx::query_scalar(speculated)
-                .bind(router)
-                .fetch_one(&self.pool)
-                .await?,
+            speculative_tokens_today,
+            cost_today,
             kept_volumes: kept_volumes.bind(router).fetch_one(&self.pool).await?,
             holds: holds.into_iter().map(|hold| hold.0).collect(),
             sources: sources.fetch_all(&self.pool).await?,

@@ -1,7 +1,7 @@
 //! Mail waits in a session's inbox until it is in the log.
 
 use superagent_domain::text::storable;
-use superagent_domain::{JobId, SessionId, ThreadId, TriggerId};
+use superagent_domain::{JobId, SessionId, TextId, ThreadId, TriggerId};
 
 use crate::{Lease, Result, Signal, Store, Tx};
 
@@ -14,10 +14,9 @@ pub enum Mail {
     Job(JobId),
     Notice(String),
     /// From a Kubernetes user, through the API.
-    Message {
-        from: String,
-        text: String,
-    },
+    Message(TextId),
+    /// The repository's guidance has been read, or has changed.
+    Guidance,
 }
 
 #[derive(Debug)]
@@ -33,7 +32,8 @@ impl Mail {
             Self::Thread(id) => ("thread", id.to_string()),
             Self::Job(id) => ("job", id.to_string()),
             Self::Notice(text) => ("notice", text.clone()),
-            Self::Message { from, text } => ("message", format!("{}\n{text}", from.replace('\n', " "))),
+            Self::Message(id) => ("message", id.to_string()),
+            Self::Guidance => ("guidance", String::new()),
         }
     }
 
@@ -42,10 +42,8 @@ impl Mail {
             "trigger" => body.parse().map(Self::Trigger),
             "thread" => body.parse().map(Self::Thread),
             "job" => body.parse().map(Self::Job),
-            "message" => {
-                let (from, text) = body.split_once('\n').unwrap_or_default();
-                Ok(Self::Message { from: from.into(), text: text.into() })
-            }
+            "message" => body.parse().map(Self::Message),
+            "guidance" => Ok(Self::Guidance),
             _ => Ok(Self::Notice(body)),
         };
         mail.map_err(|error| sqlx::Error::Decode(error.into()))

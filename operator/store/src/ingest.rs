@@ -148,6 +148,7 @@ impl Tx {
             reason,
             worker: None,
             was_batched: false,
+            at: 0,
         };
         if let Some(key) = event.thread_key() {
             if let Some(answer) = self.obey(&stored, verdict, subscriber.as_ref()).await? {
@@ -159,6 +160,9 @@ impl Tx {
             if let Verdict::Stranger { refusal: Some(why), .. } = verdict {
                 self.refuse_once(origin, &event.author.login, &key, why).await?;
             }
+        }
+        if is_context {
+            self.index_trigger(&stored).await?;
         }
         let route = route(verdict, state);
         if let Some(thread) = &stored.thread {

@@ -15,6 +15,7 @@ pub struct NewJob<'a, T> {
     pub turn_seq: i32,
     pub call_id: &'a str,
     pub summary: &'a str,
+    pub path: Option<&'a str>,
     pub operation: &'a T,
 }
 
@@ -75,9 +76,9 @@ impl Store {
     /// Stores the job of a tool call, or finds the one that it already has.
     pub async fn submit_job<T: Serialize + Sync>(&self, lease: &Lease, job: NewJob<'_, T>) -> Result<JobId> {
         let id: Option<JobId> = sqlx::query_scalar(
-            "insert into jobs (id, workspace_id, session_id, turn_seq, call_hash, summary, operation)
-             select $3, $4, id, $5, encode(sha256(convert_to($6, 'UTF8')), 'hex'), $7, $8 from sessions where id = $1 and fence = $2 for share
-             on conflict (session_id, turn_seq, call_hash) do update set summary = jobs.summary
+            "insert into jobs (id, workspace_id, session_id, turn_seq, call_hash, summary, operation, path)
+             select $3, $4, id, $5, encode(sha256(convert_to($6, 'UTF8')), 'hex'), $7, $8, $9 from sessions where id = $1 and fence = $2 for share
+             on conflict (session_id, turn_seq, call_hash) do update set detached = false
              returning id",
         )
         .bind(&lease.session)
@@ -88,6 +89,7 @@ impl Store {
         .bind(storable(job.call_id))
         .bind(storable(job.summary))
         .bind(Json(job.operation))
+        .bind(job.path.map(storable))
         .fetch_optional(&self.pool)
         .await?;
         self.signals.send(Signal::Workspace(job.workspace.clone()));
@@ -99,14 +101,19 @@ impl Store {
         Ok(job.fetch_optional(&self.pool).await?)
     }
 
-    /// A session's running jobs and its last `limit`, oldest first.
-    pub async fn recent_jobs(&self, session: &SessionId, limit: i64) -> Result<Vec<Job>> {
-        let jobs = select_jobs!(
-            "where session_id = $1 and (status is null or id in (
-                 select id from jobs where session_id = $1 order by turn_seq desc limit $2))
-             order by seq"
+    /// A session's jobs that have no result, oldest first.
+    pub async fn running_jobs(&self, session: &SessionId) -> Result<Vec<Job>> {
+        let jobs = select_jobs!("where session_id = $1 and status is null order by seq");
+        Ok(sqlx::query_as(jobs).bind(session).fetch_all(&self.pool).await?)
+    }
+
+    /// The files that a session has written or edited, the latest first.
+    pub async fn files_touched(&self, session: &SessionId) -> Result<Vec<String>> {
+        let files = sqlx::query_scalar(
+            "select path from jobs where session_id = $1 and path is not null and failed is not true
+             group by path order by max(seq) desc",
         );
-        Ok(sqlx::query_as(jobs).bind(session).bind(limit).fetch_all(&self.pool).await?)
+        Ok(files.bind(session).fetch_all(&self.pool).await?)
     }
 
     /// A session's ended jobs with this summary, oldest first.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use superagent_domain::{Desk, Outbound, Problem, Reason, ReplicaId, RouterId, SessionId};
+use superagent_domain::{Desk, Outbound, Problem, Reason, ReplicaId, RouterId, SessionId, SubagentId};
 
 use crate::json::Json;
 use crate::replicas::is_vacant;
@@ -22,6 +22,9 @@ pub struct Lease {
     pub failures: i32,
     /// Calls logged before this position were cut off by a stop.
     pub stopped_seq: i32,
+    /// Whose part of the log is read and written.
+    #[sqlx(skip)]
+    pub subagent: Option<SubagentId>,
 }
 
 /// What a session must know before its next step. Every write returns it, so no step needs a read.

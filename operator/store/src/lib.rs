@@ -14,6 +14,7 @@ mod join_tokens;
 mod json;
 mod leases;
 mod log;
+mod notes;
 mod outbox;
 mod people;
 mod replicas;
@@ -21,10 +22,12 @@ mod restore;
 mod retention;
 mod routers;
 mod schema;
+mod search;
 mod signals;
 mod sources;
 mod subscriptions;
 mod terminal;
+mod texts;
 mod threads;
 mod triggers;
 mod workers;
@@ -52,9 +55,11 @@ pub use log::LogEntry;
 pub use outbox::Attempt;
 pub use replicas::{Beat, Peer, Replica, Standing};
 pub use retention::{ExpiredVolume, VolumeState};
+pub use search::Found;
 pub use signals::{Listener, Signal, Signals, Source};
 pub use sources::{Gap, Vitals};
 pub use subscriptions::Subscription;
+pub use texts::Text;
 pub use threads::Thread;
 pub use triggers::{Earlier, Trigger};
 pub use workers::{Machine, NewWorker, Worker};
@@ -68,7 +73,8 @@ const TRUSTED_IDLE: Duration = Duration::from_secs(2);
 
 const DEADLOCK: &str = "40P01";
 /// A replica that freezes in mid-transaction must not keep its locks from the others.
-const SESSION_SETTINGS: &str = "set idle_in_transaction_session_timeout = '3s'";
+/// No query here runs for as long as compiling it would take.
+const SESSION_SETTINGS: &str = "set idle_in_transaction_session_timeout = '3s'; set jit = off";
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

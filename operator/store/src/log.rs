@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::PgExecutor;
-use superagent_domain::SessionId;
+use superagent_domain::{Cost, SessionId, SubagentId, Usage};
 
 use crate::json::Json;
 use crate::leases::gate_columns;
@@ -15,28 +15,56 @@ pub struct LogEntry<T> {
 }
 
 impl Store {
-    /// The entries of the current epoch.
+    /// The entries of the current epoch. A subagent gets its earlier ones too.
     pub async fn epoch<T: DeserializeOwned + Send + Unpin>(&self, lease: &Lease) -> Result<Vec<LogEntry<T>>> {
-        let rows: Vec<(i32, Json<T>)> = sqlx::query_as(
-            "select seq, entry from log
-             where session_id = $1 and seq >= (select epoch_seq from sessions where id = $1) order by seq",
-        )
-        .bind(&lease.session)
-        .fetch_all(&self.pool)
-        .await?;
+        let epoch = match &lease.subagent {
+            None => {
+                "select seq, entry from log
+                     where session_id = $1 and seq >= (select epoch_seq from sessions where id = $1)
+                       and subagent is not distinct from $2 order by seq"
+            }
+            Some(_) => "select seq, entry from log where session_id = $1 and subagent = $2 order by seq",
+        };
+        let rows: Vec<(i32, Json<T>)> =
+            sqlx::query_as(epoch).bind(&lease.session).bind(&lease.subagent).fetch_all(&self.pool).await?;
         Ok(rows.into_iter().map(|(seq, Json(entry))| LogEntry { seq, entry }).collect())
     }
 
+    /// The entries from `from` on, of the conversation that it is in.
+    pub async fn entries_from<T: DeserializeOwned + Send + Unpin>(
+        &self,
+        lease: &Lease,
+        from: i32,
+        limit: i64,
+    ) -> Result<Vec<LogEntry<T>>> {
+        let entries = sqlx::query_as(
+            "select l.seq, l.entry from log l join log first on (first.session_id, first.seq) = ($1, $2)
+             where l.session_id = $1 and l.seq >= $2 and l.subagent is not distinct from first.subagent
+             order by l.seq limit $3",
+        );
+        let rows: Vec<(i32, Json<T>)> =
+            entries.bind(&lease.session).bind(from).bind(limit).fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().map(|(seq, Json(entry))| LogEntry { seq, entry }).collect())
+    }
+
+    /// Whether any entry, as it is stored, holds `text`.
+    pub async fn log_holds(&self, session: &SessionId, text: &str) -> Result<bool> {
+        let holds = sqlx::query_scalar(
+            "select exists (select from log where session_id = $1 and strpos(entry, $2) > 0)",
+        );
+        Ok(holds.bind(session).bind(text).fetch_one(&self.pool).await?)
+    }
+
     /// A page of a log from `from` on, or from so far before its end if that is negative. Each entry is as it was
-    /// stored, with its position and its time.
+    /// stored, with its position, its time and its subagent.
     pub async fn log_page(
         &self,
         session: &SessionId,
         from: i32,
         limit: i64,
-    ) -> Result<Vec<(i32, String, String)>> {
+    ) -> Result<Vec<(i32, String, Option<SubagentId>, String)>> {
         let page = sqlx::query_as(
-            r#"select seq, to_char(at at time zone 'utc', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'), entry from log
+            r#"select seq, to_char(at at time zone 'utc', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'), subagent, entry from log
                where session_id = $1 and seq >= $2 + (select case when $2 < 0 then next_seq else 0 end from sessions where id = $1)
                order by seq limit $3"#,
         );
@@ -52,24 +80,27 @@ impl Store {
         &self,
         lease: &Lease,
         entry: &(impl Serialize + Sync),
-        tokens: i64,
+        usage: Usage,
     ) -> Result<Gate> {
+        // A server may report anything, and sums must not overflow.
+        let tokens = i64::from(i32::try_from(usage.weighted()).unwrap_or(i32::MAX));
+        let cost = usage.cost.unwrap_or_default().min(Cost(1 << 44));
         let append = concat!(
             "with s as (
-                 update sessions set next_seq = next_seq + 1, tokens = tokens + $4,
+                 update sessions set next_seq = next_seq + 1, tokens = tokens + $4, cost = cost + $6,
                                      hold = null, failures = 0, announced = false, calling = null, idle_since = null
                  where id = $1 and fence = $2 returning router_id, unread, woken, paused, next_seq, tokens, speculative),
-             logged as (insert into log (session_id, seq, entry) select $1, next_seq - 1, $3 from s),
+             logged as (insert into log (session_id, seq, entry, subagent) select $1, next_seq - 1, $3, $5 from s),
              charged as (
-                 insert into spend select router_id, (now() at time zone 'utc')::date, hashtext($1) & 15, speculative, $4 from s
-                 on conflict (router_id, day, speculative, slot) do update set tokens = spend.tokens + $4)
+                 insert into spend select router_id, (now() at time zone 'utc')::date, hashtext($1) & 15, speculative, $4, $6 from s
+                 on conflict (router_id, day, speculative, slot) do update set tokens = spend.tokens + $4, cost = spend.cost + $6)
              select ",
             gate_columns!("$4"),
             " from s"
         );
         let query =
             sqlx::query_as(append).bind(&lease.session).bind(lease.fence).bind(Json(entry)).bind(tokens);
-        query.fetch_optional(&self.pool).await?.ok_or(Error::Fenced)
+        query.bind(&lease.subagent).bind(cost).fetch_optional(&self.pool).await?.ok_or(Error::Fenced)
     }
 }
 
@@ -81,6 +112,9 @@ impl Tx {
     /// Leaves everything logged so far out of later prompts. It stays stored.
     pub async fn start_epoch(&mut self, lease: &Lease) -> Result<()> {
         self.lock_session(lease).await?;
+        if lease.subagent.is_some() {
+            return Ok(());
+        }
         let start =
             sqlx::query("update sessions set epoch_seq = next_seq where id = $1").bind(&lease.session);
         start.execute(&mut *self.sql).await?;
@@ -93,11 +127,11 @@ async fn append(sql: impl PgExecutor<'_>, lease: &Lease, entry: &(impl Serialize
         "with s as (
              update sessions set next_seq = next_seq + 1
              where id = $1 and fence = $2 returning router_id, unread, woken, paused, next_seq, tokens, speculative),
-         logged as (insert into log (session_id, seq, entry) select $1, next_seq - 1, $3 from s)
+         logged as (insert into log (session_id, seq, entry, subagent) select $1, next_seq - 1, $3, $4 from s)
          select ",
         gate_columns!("0"),
         " from s"
     );
     let query = sqlx::query_as(append).bind(&lease.session).bind(lease.fence).bind(Json(entry));
-    query.fetch_optional(sql).await?.ok_or(Error::Fenced)
+    query.bind(&lease.subagent).fetch_optional(sql).await?.ok_or(Error::Fenced)
 }

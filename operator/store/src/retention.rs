@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use superagent_domain::text::storable;
-use superagent_domain::{RouterId, WorkspaceId};
+use superagent_domain::{Repository, RouterId, WorkspaceId};
 
 use crate::{Result, Signal, Store};
 
@@ -27,6 +27,7 @@ pub struct ExpiredVolume {
     pub namespace: String,
     pub name: String,
     pub worker_name: String,
+    pub repository: Option<Repository>,
     pub state: VolumeState,
     pub pod_uid: Option<String>,
     /// Its Worker has been resumed since.
@@ -41,14 +42,18 @@ impl ExpiredVolume {
 }
 
 /// Each deletes a bounded batch, so that no transaction is long.
-const PURGES: [&str; 7] = [
+const PURGES: [&str; 8] = [
     "with purged as (
          update workers w set purged = true, report = case when deleted_at is null then report else '' end,
                               task = case when deleted_at is null then task else '' end
          where id in (
              select w.id from workers w join routers r on r.id = w.router_id
              where w.ended_at < now() - r.keep_transcripts and not w.purged limit 20 for no key update of w skip locked)
-         returning session_id),
+         returning id, session_id),
+     reports as (delete from documents where worker_id in (select id from purged)),
+     asked as (delete from approvals where worker_id in (select id from purged) and starts_with(action, '{\"call\"')),
+     guidance as (update workspaces set guidance = null where worker_id in (select id from purged)),
+     texts as (delete from texts where session_id in (select session_id from purged)),
      reset as (update sessions set epoch_seq = next_seq, unread = false where id in (select session_id from purged)),
      mail as (delete from inbox where session_id in (select session_id from purged)),
      jobs as (delete from jobs where session_id in (select session_id from purged))
@@ -59,6 +64,9 @@ const PURGES: [&str; 7] = [
              select session_id, seq, at from log where session_id = s.id collate \"C\" and seq < s.epoch_seq
              order by seq limit 1000) l
          where l.at < now() - r.keep_transcripts)",
+    "delete from texts where id in (
+         select t.id from routers r join sessions s on s.router_id = r.id and s.desk is not null
+         join texts t on t.session_id = s.id and t.created_at < now() - r.keep_transcripts limit 1000)",
     "with expired as (
          delete from triggers where id in (
              select t.id from routers r join triggers t on t.router_id = r.id and t.received_at < now() - r.keep_transcripts
@@ -97,7 +105,7 @@ impl Store {
     /// Those that are already on their way come first, so that at most `limit` are at once.
     pub async fn expired_volumes(&self, limit: i64) -> Result<Vec<ExpiredVolume>> {
         let expired = sqlx::query_as(
-            "select p.id as workspace, p.router_id as router, w.namespace, p.name, w.name as worker_name,
+            "select p.id as workspace, p.router_id as router, w.namespace, p.name, w.name as worker_name, w.repository,
                     p.volume as state, p.pod_uid, w.ended_at is null as resumed,
                     extract(epoch from now() - p.volume_at)::bigint as seconds_in_state
              from workspaces p join workers w on w.id = p.worker_id join routers r on r.id = p.router_id

@@ -63,6 +63,15 @@ impl Store {
                and (t.is_chat or s.worker_id = $1) order by s.created_at"));
         Ok(threads.bind(worker).fetch_all(&self.pool).await?)
     }
+
+    /// Every thread that `worker` has or has had, oldest first.
+    pub async fn threads_ever_of(&self, worker: &WorkerId) -> Result<Vec<Thread>> {
+        let threads = sqlx::query_as(select_threads!(
+            "where t.id in (select thread_id from subscriptions where worker_id = $1
+                            union select thread_id from triggers where worker_id = $1) order by t.active_at"
+        ));
+        Ok(threads.bind(worker).fetch_all(&self.pool).await?)
+    }
 }
 
 impl Tx {

@@ -23,6 +23,8 @@ pub struct Trigger {
     pub worker: Option<WorkerId>,
     /// It did not address the agent, and went to the proactive desk.
     pub was_batched: bool,
+    /// When it was stored, in microseconds since 1970.
+    pub at: i64,
 }
 
 /// Which of a thread's messages to show, given that some reach the reader as mail.
@@ -70,13 +72,15 @@ impl FromRow<'_, PgRow> for Trigger {
             reason: row.try_get("reason")?,
             worker: row.try_get("worker_id")?,
             was_batched: row.try_get("released")?,
+            at: row.try_get("at")?,
         })
     }
 }
 
 macro_rules! select_triggers {
     ($rest:literal) => {
-        concat!("select id, router_id, source, thread_id, desk, event, is_context, disposition, reason, worker_id, released from triggers t ", $rest)
+        concat!("select id, router_id, source, thread_id, desk, event, is_context, disposition, reason, worker_id, released,
+                        (extract(epoch from received_at) * 1000000)::bigint as at from triggers t ", $rest)
     };
 }
 pub(crate) use select_triggers;
@@ -118,6 +122,19 @@ impl Store {
              order by seq desc limit $3"
         ));
         let newest_first = read.bind(&lease.session).bind(worker).bind(limit).fetch_all(&self.pool).await?;
+        Ok(newest_first.into_iter().rev().collect())
+    }
+
+    /// What a desk has decided in the last day, oldest first.
+    pub async fn latest_decided(&self, lease: &Lease, limit: i64) -> Result<Vec<Trigger>> {
+        let latest = sqlx::query_as(select_triggers!(
+            "where id in (select id from triggers where router_id = $1 and received_at > now() - interval '1 day'
+                          order by received_at desc limit 500)
+               and desk = $2 and not released and is_context and disposition in ('answered', 'dispatched', 'forwarded', 'ignored')
+             order by seq desc limit $3"
+        ));
+        let newest_first =
+            latest.bind(&lease.router).bind(&lease.desk).bind(limit).fetch_all(&self.pool).await?;
         Ok(newest_first.into_iter().rev().collect())
     }
 

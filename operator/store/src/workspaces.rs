@@ -1,6 +1,7 @@
 //! Which pod may speak for a workspace, and with which key.
 
 use superagent_domain::authority::Grant;
+use superagent_domain::text::storable;
 use superagent_domain::{Repository, RouterId, SessionId, WorkerId, WorkspaceId};
 
 use crate::{Mail, Result, Signal, Store};
@@ -77,25 +78,35 @@ impl Store {
         Ok(tenancy.bind(key_hash).fetch_optional(&self.pool).await?)
     }
 
+    pub async fn guidance(&self, workspace: &WorkspaceId) -> Result<Option<String>> {
+        let guidance = sqlx::query_scalar("select guidance from workspaces where id = $1");
+        Ok(guidance.bind(workspace).fetch_one(&self.pool).await?)
+    }
+
     /// Records that a daemon has been through set-up. Once for each incarnation, the Worker is told
-    /// what `news` returns, given whether the workspace had been set up before.
+    /// what `news` returns, given whether the workspace had been set up before. It is told of `guidance` if that is new.
     pub async fn record_set_up(
         &self,
         tenancy: &Tenancy,
         incarnation: &str,
+        guidance: Option<&str>,
         news: impl FnOnce(bool) -> Option<String>,
     ) -> Result<()> {
         let mut tx = self.begin().await?;
-        let earlier: Option<bool> = sqlx::query_scalar(
-            "update workspaces p set prepared_by = $2 from workspaces old
+        let earlier: Option<(bool, bool)> = sqlx::query_as(
+            "update workspaces p set prepared_by = $2, guidance = coalesce($3, p.guidance) from workspaces old
              where p.id = $1 and old.id = $1 and p.prepared_by is distinct from $2
-             returning old.prepared_by is not null",
+             returning old.prepared_by is not null, p.guidance is distinct from old.guidance",
         )
         .bind(&tenancy.workspace)
         .bind(incarnation)
+        .bind(guidance.map(storable))
         .fetch_optional(&mut *tx.sql)
         .await?;
-        if let Some(news) = earlier.and_then(news) {
+        if let Some((_, true)) = earlier {
+            tx.post(&tenancy.session, &Mail::Guidance, false).await?;
+        }
+        if let Some(news) = earlier.and_then(|(was_set_up, _)| news(was_set_up)) {
             tx.post(&tenancy.session, &Mail::Notice(news), false).await?;
         }
         tx.commit().await

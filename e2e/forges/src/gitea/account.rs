@@ -124,6 +124,19 @@ impl Account {
     }
 
     /// The conversation of an issue or a pull request, oldest first.
+    /// Attaches a file to an issue, and gives the link that the web editor would write.
+    pub async fn upload(&self, repository: &str, thread: u64, content: &[u8]) -> Result<String> {
+        let head =
+            "--cut\r\nContent-Disposition: form-data; name=\"attachment\"; filename=\"screen.png\"\r\n\r\n";
+        let upload =
+            self.http.post(format!("{}/api/v1/repos/{repository}/issues/{thread}/assets", self.site));
+        let upload =
+            upload.bearer_auth(&self.token).header("content-type", "multipart/form-data; boundary=cut");
+        let answer = upload.body([head.as_bytes(), content, b"\r\n--cut--\r\n"].concat()).send().await?;
+        let answer: Value = answer.error_for_status()?.json().await?;
+        Ok(format!("/attachments/{}", answer["uuid"].as_str().unwrap_or_default()))
+    }
+
     pub async fn comments(&self, repository: &str, thread: u64) -> Result<Vec<Comment>> {
         // This list is not paged.
         let all = self

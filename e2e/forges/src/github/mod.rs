@@ -81,10 +81,22 @@ impl GitHub {
         let (url, git_dir) = (format!("{}/{name}", state.url), state.git_root.join(format!("{id}.git")));
         git::run(&git_dir, &["init", "--bare", "--quiet", "--initial-branch", DEFAULT_BRANCH], "")?;
         git::run(&git_dir, &["config", "uploadpack.allowFilter", "true"], "")?;
-        let repository =
-            Repository { id, name: name.into(), url, git_dir, access: HashMap::new(), threads: vec![] };
+        let repository = Repository {
+            id,
+            name: name.into(),
+            url,
+            git_dir,
+            access: HashMap::new(),
+            threads: vec![],
+            private: true,
+        };
         git::commit(&repository, DEFAULT_BRANCH, "Add the first files", files)?;
         state.repositories.insert(name.to_lowercase(), repository);
+        Ok(())
+    }
+
+    pub fn make_public(&self, repository: &str) -> Result<()> {
+        self.state.lock().repository(repository)?.private = false;
         Ok(())
     }
 

@@ -36,6 +36,7 @@ impl State {
 
 /// Private: an account with no access cannot see it.
 pub(super) struct Repository {
+    pub private: bool,
     pub id: u64,
     pub name: String,
     pub url: String,
@@ -108,7 +109,7 @@ impl Repository {
         json!({
             "id": self.id,
             "full_name": self.name,
-            "private": true,
+            "private": self.private,
             "html_url": self.url,
             "default_branch": DEFAULT_BRANCH,
         })

@@ -166,7 +166,7 @@ async fn logs_and_screenshots_reach_the_worker<C: Chat>() {
         .saying("&lt;message>panic at the till");
     let news = prompt.news();
     assert!(!news.contains("the middle"));
-    let trigger = news.split_once("bytes not shown: recall ").unwrap().1.split(']').next().unwrap();
+    let trigger = news.split_once("bytes not shown: recall ").unwrap().1.split(' ').next().unwrap();
     prompt.call("recall", json!({"id": trigger}));
     drop(room.model.worker().await.saying("the middle"));
 }

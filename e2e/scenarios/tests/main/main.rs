@@ -1,5 +1,6 @@
 //! The main job, on a real cluster with a real Gitea.
 
+mod abilities;
 mod chart;
 mod conditions;
 mod pods;

@@ -1,55 +1,53 @@
 //! The Router: it decides a batch of triggers, and its turn ends when each has a disposition.
 
+mod briefing;
 mod executors;
 mod proactive;
 mod repositories;
 mod tools;
 
+use parking_lot::Mutex;
 use superagent_domain::config::{Model, RouterConfig};
 use superagent_domain::routing::Disposition;
 use superagent_domain::text::line;
 use superagent_domain::{Desk, Outbound, Problem, TriggerId};
 use superagent_model::{Call, Tool};
-use superagent_store::{Earlier, Letter, Mail, Result, Thread, Trigger};
+use superagent_store::{Letter, Mail, Result, Thread, Trigger};
 
 use self::tools::Effect;
-use crate::render::{self, Budget};
 use crate::role::{BATCH, Flow, Next, Rendered, Role, with_instructions};
-use crate::session::{Session, TurnState};
+use crate::session::{Past, Session, TurnState};
 use crate::tool::ToolResult;
 
-const BUDGET: Budget = Budget { trigger_bytes: 2000, earlier_bytes: 400, earlier_messages: 4 };
-const LISTED_WORKERS: i64 = 30;
-const WORKERS_WITH_A_BATCH: i64 = 10;
 const FAILED_DECISIONS: i32 = 3;
-/// Turns that may go on `recall` alone before they count as failed decisions.
+/// Turns that may go on `recall` and `search` alone before they count as failed decisions.
 const LOOKS: u32 = 4;
 const PARKED_NOTICE: &str =
     "I could not work out what to do with this, and have set it aside. Mention me again to retry.";
 
 pub(crate) struct RouterRole {
     desk: Desk,
-    /// The current turn has given some trigger a disposition.
-    decided: bool,
+    /// Of the current turn's calls.
+    effects: Mutex<Vec<Effect>>,
     looks: u32,
-    /// Triggers that asked for a stop in the current turn, and what to tell them if nothing else answers them.
-    stops: Vec<(Vec<TriggerId>, String)>,
     /// The model refused a batch, and only one of its triggers may be at fault.
     one_by_one: bool,
 }
 
 impl RouterRole {
     pub fn new(desk: Desk) -> Self {
-        Self { desk, decided: false, looks: 0, stops: Vec::new(), one_by_one: false }
+        Self { desk, effects: Mutex::default(), looks: 0, one_by_one: false }
     }
 }
 
 impl Role for RouterRole {
+    const KEEPS_NOTES: bool = false;
+
     fn model(config: &RouterConfig) -> &Result<Model, Problem> {
         &config.router_model
     }
 
-    fn tools(&self) -> &'static [Tool] {
+    fn tools(&self, _: &RouterConfig) -> &'static [Tool] {
         if self.desk.is_proactive() { &tools::PROACTIVE } else { &tools::ALL }
     }
 
@@ -65,11 +63,15 @@ impl Role for RouterRole {
     /// "On it" beside a dispatch must not use up the triggers that the dispatch cites.
     fn rank(call: &Call) -> u8 {
         match call.name.as_str() {
-            "stop" => 0,
+            "stop" | "remember" => 0,
             "reply" => 2,
             "ignore" => 3,
             _ => 1,
         }
+    }
+
+    fn is_parallel(_: &Session<'_>, call: &Call) -> bool {
+        matches!(call.name.as_str(), "recall" | "search")
     }
 
     /// New triggers wait until a batch is done, so that none is passed over for ever.
@@ -89,26 +91,15 @@ impl Role for RouterRole {
         if self.one_by_one { 1 } else { BATCH }
     }
 
-    async fn opening(&mut self, session: &Session<'_>) -> Result<String> {
-        let mut tx = session.store.begin().await?;
-        let mut workers = tx.live_workers(&session.lease.router, &self.desk, LISTED_WORKERS).await?;
-        if self.desk.is_proactive() {
-            workers.extend(tx.live_workers(&session.lease.router, &Desk::team(), LISTED_WORKERS).await?);
-        }
-        tx.commit().await?;
-        let mut parts = vec![
-            if workers.is_empty() { "No Worker is under way." } else { "Workers under way:" }.to_owned(),
-        ];
-        parts.extend(workers.iter().map(render::worker));
-        parts.extend(batch(session, &session.store.outstanding(&session.lease).await?).await?);
-        Ok(parts.join("\n"))
+    async fn opening(&mut self, session: &Session<'_>, _: &Past) -> Result<String> {
+        briefing::opening(session, &self.desk).await
     }
 
     async fn render(&mut self, session: &Session<'_>, letters: &[Letter]) -> Result<Rendered> {
         let (mut parts, mut triggers) = (Vec::new(), Vec::<Trigger>::new());
         for letter in letters {
             match &letter.mail {
-                Mail::Notice(report) => parts.push(format!("Report: {report}")),
+                Mail::Notice(report) => parts.push(format!("Report: {}", crate::render::defused(report))),
                 Mail::Trigger(id) if triggers.iter().all(|trigger| trigger.id != *id) => {
                     let trigger = session.store.trigger(&session.lease.router, id).await?;
                     triggers.extend(trigger.filter(|trigger| trigger.awaits(&self.desk)));
@@ -116,14 +107,7 @@ impl Role for RouterRole {
                 _ => {}
             }
         }
-        // The proactive desk sees none of the team's dispatches, and must not repeat one.
-        if self.desk.is_proactive() && !triggers.is_empty() {
-            let mut tx = session.store.begin().await?;
-            let newest = tx.live_workers(&session.lease.router, &Desk::team(), WORKERS_WITH_A_BATCH).await?;
-            tx.commit().await?;
-            parts.extend(newest.iter().map(|worker| format!("Under way: {}", render::worker(worker))));
-        }
-        parts.extend(batch(session, &triggers).await?);
+        parts.extend(briefing::batch(session, &self.desk, &triggers).await?);
         self.looks = 0;
         Ok(Rendered {
             text: parts.join("\n"),
@@ -133,20 +117,20 @@ impl Role for RouterRole {
         })
     }
 
-    async fn call(&mut self, session: &Session<'_>, call: &Call, _: &TurnState) -> ToolResult {
-        let (answer, effect) = tools::call(session, call, self.tools()).await?;
-        match effect {
-            Effect::Looked => {}
-            Effect::Decided => self.decided = true,
-            Effect::Stopped { triggers, confirmation } => self.stops.push((triggers, confirmation)),
-        }
+    async fn call(&self, session: &Session<'_>, call: &Call, turn: &TurnState) -> ToolResult {
+        let offered = if self.desk.is_proactive() { &tools::PROACTIVE } else { &tools::ALL };
+        let (answer, effect) = tools::call(session, call, turn, offered).await?;
+        self.effects.lock().push(effect);
         Ok(answer)
     }
 
     async fn after_turn(&mut self, session: &Session<'_>, turn: &TurnState) -> Result<Flow> {
-        let decided = std::mem::take(&mut self.decided) || !self.stops.is_empty();
-        for (triggers, confirmation) in std::mem::take(&mut self.stops) {
-            close(session, &triggers, Disposition::Answered, &confirmation, &confirmation, 0).await?;
+        let effects = std::mem::take(self.effects.get_mut());
+        let decided = effects.iter().any(|effect| !matches!(effect, Effect::Looked));
+        for effect in effects {
+            if let Effect::Stopped { triggers, confirmation } = effect {
+                close(session, &triggers, Disposition::Answered, &confirmation, &confirmation, 0).await?;
+            }
         }
         let mut left = session.store.outstanding(&session.lease).await?;
         if left.is_empty() {
@@ -161,7 +145,7 @@ impl Role for RouterRole {
                 proactive::pass_over(session, &left).await
             };
         }
-        if !decided && turn.calls > 0 && !turn.any_failed && self.looks < LOOKS {
+        if !decided && !turn.call_ids.is_empty() && !turn.any_failed && self.looks < LOOKS {
             self.looks += 1;
         } else if !decided {
             let parked =
@@ -170,7 +154,7 @@ impl Role for RouterRole {
             left.retain(|trigger| !parked.contains(&trigger.id));
         }
         let left: Vec<&str> = left.iter().map(|trigger| trigger.id.as_str()).collect();
-        let unread = if turn.calls == 0 { "Nobody reads plain text. " } else { "" };
+        let unread = if turn.call_ids.is_empty() { "Nobody reads plain text. " } else { "" };
         Ok(if left.is_empty() {
             Flow::Go
         } else {
@@ -207,40 +191,6 @@ impl Role for RouterRole {
         let reason = format!("the Router's model would not take it: {}", line(cause, 300));
         park(session, &refused, &reason, 0).await.map(|_| Flow::Go)
     }
-}
-
-/// Triggers by thread, each thread with its last few messages.
-async fn batch(session: &Session<'_>, triggers: &[Trigger]) -> Result<Vec<String>> {
-    let (mut parts, mut seen) = (Vec::new(), Vec::new());
-    for id in triggers.iter().filter_map(|trigger| trigger.thread.as_ref()) {
-        if seen.contains(&id) {
-            continue;
-        }
-        seen.push(id);
-        if let Some(mut thread) = session.store.thread(&session.lease.router, id).await? {
-            if let Some(subscriber) = &thread.subscriber
-                && session.lease.desk == Some(Desk::team())
-            {
-                let worker = session.store.worker(&session.lease.router, subscriber).await?;
-                thread.subscriber =
-                    worker.filter(|worker| worker.desk == Desk::team()).map(|worker| worker.id);
-            }
-            let mut earlier = session.store.context(id, Earlier::Decided, BUDGET.earlier_messages).await?;
-            earlier.retain(|earlier| triggers.iter().all(|trigger| trigger.id != earlier.id));
-            parts.push(render::thread(&thread, &earlier, triggers, BUDGET));
-        }
-        let of_thread = triggers.iter().filter(|trigger| trigger.thread.as_ref() == Some(id));
-        parts.extend(of_thread.map(|trigger| render::trigger(trigger, BUDGET.trigger_bytes)));
-    }
-    if !triggers.is_empty() {
-        parts.extend(repositories::list(session, triggers));
-        if triggers.iter().any(|trigger| trigger.disposition == Disposition::Undecided) {
-            parts.extend(executors::list(session, triggers).await?);
-        }
-        let ids: Vec<&str> = triggers.iter().map(|trigger| trigger.id.as_str()).collect();
-        parts.push(format!("Decide: {}", ids.join(", ")));
-    }
-    Ok(parts)
 }
 
 async fn park(

@@ -12,9 +12,9 @@ use superagent_model::{Call, Tool};
 use superagent_store::{NewWorker, Thread, Trigger, Tx, Worker};
 
 use super::{executors, proactive, repositories};
-use crate::recall;
-use crate::session::Session;
+use crate::session::{Session, TurnState};
 use crate::tool::{Answer, ToolError, ToolResult, arguments, given, message, refused, tool, unknown_tool};
+use crate::{memory, recall, search};
 
 pub(super) static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     let (text, triggers) = (json!({"type": "string"}), json!({"type": "array", "items": {"type": "string"}}));
@@ -53,6 +53,8 @@ pub(super) static ALL: LazyLock<Vec<Tool>> = LazyLock::new(|| {
             &["worker"],
         ),
         recall::definition(),
+        search::definition(),
+        memory::definition(),
     ]
 });
 
@@ -106,6 +108,7 @@ pub(super) enum Effect {
 pub(super) async fn call(
     session: &Session<'_>,
     call: &Call,
+    turn: &TurnState,
     offered: &[Tool],
 ) -> Result<(Answer, Effect), ToolError> {
     let decided = match call.name.as_str() {
@@ -115,7 +118,9 @@ pub(super) async fn call(
         "reply" => reply(session, arguments(call)?).await,
         "ignore" => ignore(session, arguments(call)?).await,
         "stop" => return stop(session, arguments(call)?).await,
-        "recall" => return Ok((recall::call(session, None, call).await?, Effect::Looked)),
+        "recall" => return Ok((recall::call(session, None, call, turn).await?, Effect::Looked)),
+        "search" => return Ok((search::call(session, None, call, turn).await?, Effect::Looked)),
+        "remember" => return Ok((memory::remember(session, None, call).await?, Effect::Looked)),
         _ => Err(unknown_tool(call, offered)),
     };
     Ok((decided?, Effect::Decided))
@@ -192,9 +197,17 @@ impl Cited {
 
 async fn dispatch(session: &Session<'_>, call: Dispatch) -> ToolResult {
     let (mut title, mut task) = (message("title", &call.title)?, message("task", &call.task)?);
+    let knows_secrets = memory::visible(session, None).await?.iter().any(|note| note.content.private);
     let mut cited = Cited::lock(session, &call.triggers).await?;
     cited.require_a_request()?;
     let grant = repositories::choose(session, &cited.triggers, given(call.repository))?;
+    let mut could_leak = false;
+    if let Some(grant) = grant.as_ref().filter(|_| knows_secrets) {
+        // No lock is held while the forge is asked.
+        drop(cited);
+        could_leak = memory::is_public(session, grant).await;
+        cited = Cited::lock(session, &call.triggers).await?;
+    }
     if proactive::only_observes(session) {
         return cited.dispose(Disposition::Observed, &format!("it would have been taken on: {title}")).await;
     }
@@ -202,8 +215,8 @@ async fn dispatch(session: &Session<'_>, call: Dispatch) -> ToolResult {
         Some(name) => Some(executors::choose(session, &mut cited.tx, &name, &cited.triggers).await?),
         None => None,
     };
-    // The model has also read people who may not use this machine.
-    if executor.as_ref().is_some_and(|executor| !executor.terms.is_open_to_all()) {
+    // The model has also read people who may not use this machine, or notes that must not become public.
+    if could_leak || executor.as_ref().is_some_and(|executor| !executor.terms.is_open_to_all()) {
         let request = cited.triggers.iter().find(|trigger| trigger.event.kind.is_message());
         title = request.map(|trigger| line(&trigger.event.text, 60)).unwrap_or_default();
         task = "Do what the messages below ask.".into();
@@ -261,7 +274,7 @@ async fn reply(session: &Session<'_>, call: Reply) -> ToolResult {
     for thread in &cited.threads {
         cited.tx.enqueue(&thread.origin, None, &Outbound::comment(&thread.key, text.clone())).await?;
     }
-    cited.dispose(Disposition::Answered, "the Router replied").await
+    cited.dispose(Disposition::Answered, &format!("the Router replied: {text}")).await
 }
 
 async fn stop(session: &Session<'_>, call: Stop) -> Result<(Answer, Effect), ToolError> {

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use superagent_domain::config::Model;
-use superagent_domain::transcript::Step;
-use superagent_model::{Conversation, Message, Tool};
+use superagent_model::{Conversation, Message, Tool, Turn};
 use superagent_store::LogEntry;
 
 use super::turn::TurnState;
+use super::window::{IMAGE_TOKENS, Learnt, TOOL_TOKENS, tokens_in};
 
 /// A row of the log. This is a stored format.
 #[derive(Serialize, Deserialize)]
@@ -15,41 +15,44 @@ pub(super) enum Entry {
     /// What came before is left out of later prompts.
     Epoch {
         system: String,
+        /// The model's latest notes, for an epoch after this one that gets no new ones.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        notes: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        window: Option<Learnt>,
     },
     /// The instructions were edited, or the prompt was upgraded.
     System(String),
     Message(Message),
+    /// The model's notes on an epoch that is full.
+    Notes(Turn),
+    /// This call of the open turn is about to have an effect that must not happen twice.
+    Began(String),
+    Brief(Brief),
 }
 
-/// A stored entry, as people read it.
-pub fn steps(entry: &str) -> Vec<Step> {
-    match serde_json::from_str(entry) {
-        Ok(Entry::Message(Message::User(text))) => vec![Step::Input { text }],
-        Ok(Entry::Message(Message::Image { media_type, .. })) => {
-            vec![Step::Input { text: format!("[{media_type}]") }]
-        }
-        Ok(Entry::Message(Message::ToolResult { content, is_error, .. })) => {
-            vec![Step::Result { text: content, failed: is_error }]
-        }
-        Ok(Entry::Message(Message::Assistant(turn))) => {
-            let text =
-                Some(turn.text()).filter(|text| !text.trim().is_empty()).map(|text| Step::Text { text });
-            let calls = turn
-                .calls()
-                .into_iter()
-                .map(|call| Step::Call { tool: call.name, arguments: call.arguments });
-            text.into_iter().chain(calls).collect()
-        }
-        Ok(Entry::Epoch { .. } | Entry::System(_)) | Err(_) => Vec::new(),
-    }
+/// What a Worker asks of its subagent.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Brief {
+    /// The Worker's turn, and the call's position in it.
+    pub call: (i32, usize),
+    pub text: String,
 }
 
 #[derive(Default)]
 pub(super) struct Context {
     /// None before the first epoch.
     pub system: Option<String>,
-    /// The size of the conversation at its latest turn.
+    /// The conversation's size: as the model counted it at its latest turn, and an estimate of what came after.
     pub tokens: u64,
+    /// Its size with no more than its opening.
+    pub opening_tokens: Option<u64>,
+    pub notes: Option<String>,
+    /// The model has been asked for notes on this epoch.
+    pub is_noted: bool,
+    pub window: Option<Learnt>,
+    /// Of all epochs.
+    pub briefs: Vec<Brief>,
     /// The latest turn, if nothing but its results has followed it.
     open_turn: Option<TurnState>,
     /// Messages that `encoded` does not hold yet.
@@ -65,18 +68,46 @@ impl Context {
     }
 
     pub fn push(&mut self, seq: i32, entry: Entry) {
-        let message = match entry {
-            Entry::Epoch { system } => return *self = Self { system: Some(system), ..Self::default() },
-            Entry::System(system) => return self.system = Some(system),
-            Entry::Message(message) => message,
-        };
+        match entry {
+            Entry::Epoch { system, notes, window } => {
+                let (tokens, briefs) = (tokens_in(&system) + TOOL_TOKENS, std::mem::take(&mut self.briefs));
+                *self = Self { system: Some(system), tokens, notes, window, briefs, ..Self::default() };
+            }
+            Entry::System(system) => {
+                let earlier = self.system.as_deref().map_or(0, tokens_in);
+                self.tokens += tokens_in(&system).saturating_sub(earlier);
+                self.system = Some(system);
+            }
+            Entry::Message(message) => self.push_message(seq, message),
+            Entry::Notes(turn) => {
+                // Words beside a call are about that call.
+                let notes =
+                    Some(turn.text()).filter(|text| !text.trim().is_empty() && turn.calls().is_empty());
+                (self.notes, self.is_noted, self.open_turn) = (notes.or(self.notes.take()), true, None);
+            }
+            Entry::Began(call_id) => {
+                self.open_turn.iter_mut().for_each(|turn| turn.began.push(call_id.clone()))
+            }
+            Entry::Brief(brief) => {
+                self.push_message(seq, Message::User(brief.text.clone()));
+                self.briefs.push(brief);
+            }
+        }
+    }
+
+    fn push_message(&mut self, seq: i32, message: Message) {
         match &message {
-            Message::User(_) | Message::Image { .. } => self.open_turn = None,
+            Message::User(text) => {
+                (self.tokens, self.open_turn) = (self.tokens + tokens_in(text), None);
+                self.opening_tokens.get_or_insert(self.tokens);
+            }
+            Message::Image(_) => (self.tokens, self.open_turn) = (self.tokens + IMAGE_TOKENS, None),
             Message::Assistant(turn) => {
                 self.tokens = turn.usage().context();
                 self.open_turn = Some(TurnState::new(seq, turn));
             }
-            Message::ToolResult { call_id, content, is_error } => {
+            Message::ToolResult { call_id, content, is_error, image } => {
+                self.tokens += tokens_in(content) + image.as_ref().map_or(0, |_| IMAGE_TOKENS);
                 self.open_turn.iter_mut().for_each(|turn| turn.answered(call_id, content, *is_error));
             }
         }

@@ -1,33 +1,38 @@
 //! The session loop. Everything that it learns goes into the log first, so it may be cut off anywhere.
 
 mod context;
+mod epoch;
 mod model;
+mod transcript;
 mod turn;
+mod window;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use superagent_domain::config::{Model, RouterConfig};
-use superagent_domain::{JobId, Problem, Reason, WorkspaceId};
+use superagent_domain::{JobId, Problem, Reason, SubagentId, Usage, WorkspaceId};
 use superagent_model::Message;
 use superagent_store::{Gate, Lease, Result, Store, Tx};
 
-pub use self::context::steps;
+pub(crate) use self::context::Brief;
 use self::context::{Context, Entry};
-use self::model::{Asked, Setback};
+pub(crate) use self::epoch::Past;
+use self::model::Asked;
+pub(crate) use self::model::Setback;
+pub(crate) use self::transcript::STEP_PREFIX;
+pub use self::transcript::steps;
 pub(crate) use self::turn::{STILL_RUNNING, TurnState};
+use self::window::Window;
 use crate::Agent;
+use crate::bell::Ear;
 use crate::role::{Flow, Next, Role};
-use crate::scheduler::{Bell, SWEEP};
+use crate::scheduler::SWEEP;
 
-/// A change of configuration ends a hold at once. This only bounds the wait for anything else.
-const RETRY_HELD: Duration = Duration::from_secs(30);
 /// A person's message may be waiting behind it.
 const PEEK_PATIENCE: Duration = Duration::from_millis(250);
-/// A context in which the model gets fewer turns than this is not worth starting again.
-const TURNS_WORTH_A_RESTART: u32 = 3;
-/// A session that has nothing under way starts afresh past this size, so its cost does not grow with its age.
-const LISTENING_CONTEXT_TOKENS: u64 = 8_000;
+/// A session that has nothing under way starts afresh once it has grown by this, so its cost does not grow with its age.
+const LISTENING_GROWTH_TOKENS: u64 = 5_000;
 
 const EXHAUSTED_NOTICE: &str = "My model's account is out of credit, so all my work is paused. Nothing is lost, and I will go on by myself once it has credit again.";
 
@@ -37,30 +42,57 @@ pub(crate) struct Session<'a> {
     pub lease: Lease,
     /// As of the latest write.
     pub gate: Gate,
-    bell: &'a Bell,
+    pub window: Window,
+    /// It has not heard what rang since `gate` was read.
+    ear: Ear,
     context: Context,
     /// Turns since the context was last thrown away because the model would not take it.
     turns_since_restart: Option<u32>,
 }
 
 impl<'a> Session<'a> {
-    pub async fn resume(agent: &'a Agent, lease: Lease, bell: &'a Bell) -> Result<Self> {
+    pub async fn resume(agent: &'a Agent, lease: Lease, ear: Ear) -> Result<Self> {
         let store = &agent.store;
         let (context, gate) = (Context::replay(store.epoch(&lease).await?), store.gate(&lease).await?);
-        Ok(Self { agent, store, lease, gate, bell, context, turns_since_restart: None })
+        Ok(Self {
+            agent,
+            store,
+            lease,
+            gate,
+            window: Window::default(),
+            ear,
+            context,
+            turns_since_restart: None,
+        })
     }
 
     /// Returns once the lease is given back.
-    pub async fn drive<R: Role>(mut self, mut role: R) -> Result<()> {
+    pub async fn run<R: Role>(mut self, mut role: R) -> Result<()> {
+        let Flow::Held(setback) = self.drive(&mut role).await? else { return Ok(()) };
+        if setback.out_of_credit
+            && let Some(thread) = role.waiting_thread(&self).await?
+        {
+            self.store.announce(&self.lease, &thread, EXHAUSTED_NOTICE).await?;
+        }
+        let failures =
+            if setback.problem.reason.is_about_a_model() { self.lease.failures.saturating_add(1) } else { 0 };
+        self.store.hold(&self.lease, &setback.problem, setback.delay, failures).await
+    }
+
+    /// Returns the flow that ends its steps.
+    pub async fn drive<R: Role>(&mut self, role: &mut R) -> Result<Flow> {
+        if let Ok((config, model)) = self.permit::<R>() {
+            self.measure_window(&model, &config);
+        }
         loop {
             let flow = match self.context.take_open_turn() {
-                Some(turn) => self.finish_turn(&mut role, turn).await?,
-                None => self.step(&mut role).await?,
+                Some(turn) => self.finish_turn(role, turn).await?,
+                None => self.step(role).await?,
             };
             match flow {
                 Flow::Go => {}
-                Flow::Correct(text) => self.log(Message::User(text), None).await?,
-                Flow::Released => return Ok(()),
+                Flow::Correct(text) => self.log(Entry::Message(Message::User(text)), None).await?,
+                ended => return Ok(ended),
             }
         }
     }
@@ -73,65 +105,52 @@ impl<'a> Session<'a> {
         }
         let (config, model) = match self.permit::<R>() {
             Ok(permitted) => permitted,
-            Err(problem) => return self.hold(&problem).await,
+            Err(problem) => return Ok(Flow::Held(problem.into())),
         };
-        if let Flow::Released = role.admit(self, &config).await? {
-            return Ok(Flow::Released);
+        match role.admit(self, &config).await? {
+            Flow::Go => self.measure_window(&model, &config),
+            barred => return Ok(barred),
         }
-        let system = role.system(&config);
+        let (system, opening_tokens) = (role.system(&config), self.context.opening_tokens.unwrap_or(0));
         if self.context.system.is_none()
-            || (next == Next::Listen && self.context.tokens > LISTENING_CONTEXT_TOKENS)
+            || (next == Next::Listen && self.context.tokens > opening_tokens + LISTENING_GROWTH_TOKENS)
         {
-            self.start_epoch(role, &config).await?;
+            self.start_epoch(role, &config, false).await?;
+        } else if self.context.is_noted || self.window.is_full(self.context.tokens, opening_tokens) {
+            return self.compact(role, &config, &model).await;
         } else if self.context.system.as_ref() != Some(&system) {
-            self.gate = self.store.append(&self.lease, &Entry::System(system)).await?;
-            self.reload().await?;
+            self.log(Entry::System(system), None).await?;
+            return self.reload().await.map(|()| Flow::Go);
         }
-        if next != Next::Finish {
-            let needs_answer = self.gate.unread && self.take_mail(role).await?;
+        if next != Next::Finish && self.gate.unread {
+            let needs_answer = self.take_mail(role).await?;
             // A listener needs a reason to call, and work under way goes on only once all mail is read.
             let ready = if next == Next::Listen { needs_answer } else { !self.gate.unread };
             if !ready {
                 return Ok(Flow::Go);
             }
+            if self.context.tokens > self.window.usable() {
+                return self.compact(role, &config, &model).await;
+            }
+        } else if next == Next::Listen {
+            return Ok(Flow::Go);
         }
 
-        match self
-            .ask(&model, config.fallback_model.as_ref().ok().and_then(Option::as_ref), role.tools())
-            .await?
-        {
+        match self.ask(&model, &config, role.tools(&config), None).await? {
             Asked::Turn(turn) => {
-                let tokens =
-                    i64::try_from(turn.usage().weighted()).unwrap_or(i64::MAX).min(i64::from(i32::MAX));
-                let entry = Entry::Message(Message::Assistant(turn));
-                self.gate = self.store.append_turn(&self.lease, &entry, tokens).await?;
-                self.context.push(self.gate.next_seq - 1, entry);
-                self.lease.failures = 0;
                 self.turns_since_restart = self.turns_since_restart.map(|turns| turns + 1);
-                Ok(Flow::Go)
+                self.log_turn(turn.usage(), Entry::Message(Message::Assistant(turn))).await.map(|()| Flow::Go)
             }
-            Asked::Paused => Ok(Flow::Go),
-            Asked::Later(Setback { problem, delay, out_of_credit }) => {
-                if out_of_credit && let Some(thread) = role.waiting_thread(self).await? {
-                    self.store.announce(&self.lease, &thread, EXHAUSTED_NOTICE).await?;
-                }
-                let failures = self.lease.failures.saturating_add(1);
-                self.store.hold(&self.lease, &problem, delay, failures).await.map(|()| Flow::Released)
-            }
-            Asked::ContextRefused(cause) => {
-                if self.turns_since_restart.take().is_none_or(|turns| turns >= TURNS_WORTH_A_RESTART) {
-                    self.turns_since_restart = Some(0);
-                } else if let Flow::Released = role.give_up(self, &cause).await? {
-                    return Ok(Flow::Released);
-                }
-                self.start_epoch(role, &config).await.map(|()| Flow::Go)
-            }
+            Asked::Halted => Ok(Flow::Go),
+            Asked::Later(setback) => Ok(Flow::Held(setback)),
+            Asked::Overflow(model, cause) => self.overflowed(role, &config, &model, &cause).await,
+            Asked::ContentRefused(cause) => self.content_refused(role, &config, &cause).await,
         }
     }
 
     /// Budgets and suspension are checked before every model call.
     fn permit<R: Role>(&self) -> Result<(Arc<RouterConfig>, Model), Problem> {
-        let config = self.agent.configs.require(&self.lease.router)?;
+        let config = self.config()?;
         if self.gate.paused {
             return Err(Reason::Suspended.because("the Worker has suspend: true"));
         }
@@ -140,9 +159,14 @@ impl<'a> Session<'a> {
         Ok((config, model))
     }
 
-    /// Gives the lease back until the configuration changes.
-    pub async fn hold(&self, problem: &Problem) -> Result<Flow> {
-        self.store.hold(&self.lease, problem, RETRY_HELD, 0).await.map(|()| Flow::Released)
+    pub fn config(&self) -> Result<Arc<RouterConfig>, Problem> {
+        self.agent.configs.require(&self.lease.router)
+    }
+
+    /// That of the model which the next call will go to.
+    fn measure_window(&mut self, model: &Model, config: &RouterConfig) {
+        let fallback = config.fallback().filter(|_| self.agent.outages.current(model).is_some());
+        self.window = Window::of(fallback.unwrap_or(model), self.context.window.as_ref());
     }
 
     /// Reads the epoch again, between turns, so that it can be encoded afresh.
@@ -165,15 +189,6 @@ impl<'a> Session<'a> {
         Ok(false)
     }
 
-    async fn start_epoch<R: Role>(&mut self, role: &mut R, config: &RouterConfig) -> Result<()> {
-        let (start, opening) = (Entry::Epoch { system: role.system(config) }, role.opening(self).await?);
-        let mut tx = self.store.begin().await?;
-        tx.start_epoch(&self.lease).await?;
-        let seq = tx.append(&self.lease, &start).await?.next_seq - 1;
-        self.context.push(seq, start);
-        self.log(Message::User(opening), Some(tx)).await
-    }
-
     /// Moves a batch of mail into the log. Returns whether it asks anything of the model.
     async fn take_mail<R: Role>(&mut self, role: &mut R) -> Result<bool> {
         let letters = self.store.unread(&self.lease, role.batch()).await?;
@@ -181,35 +196,70 @@ impl<'a> Session<'a> {
         let mut tx = self.store.begin().await?;
         tx.mark_read(&self.lease, &letters, rendered.asked_in.as_ref()).await?;
         for image in rendered.images {
-            let entry = Entry::Message(image);
+            let entry = Entry::Message(Message::Image(image));
             self.context.push(tx.append(&self.lease, &entry).await?.next_seq - 1, entry);
         }
         if rendered.text.is_empty() {
             self.gate = tx.lock_session(&self.lease).await?;
             tx.commit().await?;
         } else {
-            self.log(Message::User(rendered.text), Some(tx)).await?;
+            self.log(Entry::Message(Message::User(rendered.text)), Some(tx)).await?;
         }
         Ok(rendered.needs_answer)
     }
 
-    /// Appends a message, and commits `effects` with it.
-    async fn log(&mut self, message: Message, effects: Option<Tx>) -> Result<()> {
-        let entry = Entry::Message(message);
-        match effects {
-            Some(mut tx) => {
-                self.gate = tx.append(&self.lease, &entry).await?;
-                tx.commit().await?;
-            }
-            None => self.gate = self.store.append(&self.lease, &entry).await?,
-        }
+    async fn log(&mut self, entry: Entry, effects: Option<Tx>) -> Result<()> {
+        self.ear.catch_up();
+        self.gate = self.append(&entry, effects).await?;
         self.context.push(self.gate.next_seq - 1, entry);
         Ok(())
     }
 
+    /// Stores an entry, and commits `effects` with it.
+    async fn append(&self, entry: &Entry, effects: Option<Tx>) -> Result<Gate> {
+        let Some(mut tx) = effects else { return self.store.append(&self.lease, entry).await };
+        let gate = tx.append(&self.lease, entry).await?;
+        tx.commit().await.map(|()| gate)
+    }
+
+    async fn log_turn(&mut self, usage: Usage, entry: Entry) -> Result<()> {
+        self.ear.catch_up();
+        self.gate = self.store.append_turn(&self.lease, &entry, usage).await?;
+        self.context.push(self.gate.next_seq - 1, entry);
+        self.lease.failures = 0;
+        Ok(())
+    }
+
+    /// A conversation of its own, under this session's lease and budget.
+    pub async fn subagent(&self, id: SubagentId) -> Result<Self> {
+        let lease = Lease { subagent: Some(id), ..self.lease.clone() };
+        Ok(Self { window: self.window, ..Self::resume(self.agent, lease, self.ear.clone()).await? })
+    }
+
+    pub fn briefs(&self) -> &[Brief] {
+        &self.context.briefs
+    }
+
+    /// Tells a subagent something, once, after the calls that it has under way.
+    pub async fn brief<R: Role>(&mut self, role: &mut R, brief: Brief) -> Result<Flow> {
+        if self.briefs().iter().any(|given| given.call == brief.call) {
+            return Ok(Flow::Go);
+        }
+        if let Some(turn) = self.context.take_open_turn()
+            && let open @ (Flow::Held(_) | Flow::Interrupted) = self.finish_turn(role, turn).await?
+        {
+            return Ok(open);
+        }
+        self.log(Entry::Brief(brief), None).await.map(|()| Flow::Go)
+    }
+
+    pub fn ear(&self) -> Ear {
+        self.ear.clone()
+    }
+
     /// Waits for a signal, a sweep's time or `limit`, whichever comes first, and then reads the gate afresh.
-    pub async fn wait(&self, limit: Duration) -> Result<Gate> {
-        let _ = tokio::time::timeout(limit.min(SWEEP), self.bell.heard()).await;
+    pub async fn wait(&self, ear: &mut Ear, limit: Duration) -> Result<Gate> {
+        let _ = tokio::time::timeout(limit.min(SWEEP), ear.heard()).await;
         self.store.gate(&self.lease).await
     }
 

@@ -1,8 +1,9 @@
 //! One model call, and what each way of failing means for the session.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
-use superagent_domain::config::Model;
+use superagent_domain::config::{Model, RouterConfig};
 use superagent_domain::{Problem, Reason};
 use superagent_model::{Conversation, Message, ModelError, Tool, Turn};
 use superagent_store::{Error, Result};
@@ -15,22 +16,32 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 const RETRY_REJECTED: Duration = Duration::from_secs(60);
 /// Every change of model costs a cold prompt cache, so sessions stay on the fallback for a while.
 const STAY_ON_FALLBACK: Duration = Duration::from_secs(60);
+/// A change of configuration ends a hold at once. This only bounds the wait for anything else.
+const RETRY_HELD: Duration = Duration::from_secs(30);
 const LINE_POLL: Duration = Duration::from_millis(100);
 
 pub(super) enum Asked {
     Turn(Turn),
-    /// The Worker was suspended during the call.
-    Paused,
+    /// The Worker was suspended during the call, or got news that its subagent must not keep waiting.
+    Halted,
     Later(Setback),
+    Overflow(Box<Model>, String),
     /// The model works, but will not take this conversation.
-    ContextRefused(String),
+    ContentRefused(String),
 }
 
-pub(super) struct Setback {
+#[derive(Debug)]
+pub(crate) struct Setback {
     pub problem: Problem,
     pub delay: Duration,
     /// A call has just found that no model has credit. A remembered outage may be over, and is no such news.
     pub out_of_credit: bool,
+}
+
+impl From<Problem> for Setback {
+    fn from(problem: Problem) -> Self {
+        Self::remembered((problem, RETRY_HELD))
+    }
 }
 
 impl Setback {
@@ -49,21 +60,24 @@ impl Setback {
 }
 
 impl Session<'_> {
+    /// An `aside` ends the request, and does not become part of the conversation.
     pub(super) async fn ask(
         &mut self,
         model: &Model,
-        fallback: Option<&Model>,
+        config: &RouterConfig,
         tools: &[Tool],
+        aside: Option<&str>,
     ) -> Result<Asked> {
+        let fallback = config.fallback();
         let shortest_rest = if fallback.is_some() { STAY_ON_FALLBACK } else { Duration::ZERO };
-        match (self.ask_one(model, tools, shortest_rest).await?, fallback) {
+        match (self.ask_one(model, tools, aside, shortest_rest).await?, fallback) {
             (Asked::Later(first), Some(fallback))
                 if matches!(
                     first.problem.reason,
                     Reason::ModelUnavailable | Reason::ModelAccountExhausted
                 ) =>
             {
-                Ok(match self.ask_one(fallback, tools, Duration::ZERO).await? {
+                Ok(match self.ask_one(fallback, tools, aside, Duration::ZERO).await? {
                     Asked::Later(second) => Asked::Later(first.and_fallback(second)),
                     asked => asked,
                 })
@@ -73,7 +87,13 @@ impl Session<'_> {
     }
 
     /// A model that is unavailable is left alone, by every session here, for `shortest_rest` at least.
-    async fn ask_one(&mut self, model: &Model, tools: &[Tool], shortest_rest: Duration) -> Result<Asked> {
+    async fn ask_one(
+        &mut self,
+        model: &Model,
+        tools: &[Tool],
+        aside: Option<&str>,
+        shortest_rest: Duration,
+    ) -> Result<Asked> {
         let outage = || self.agent.outages.current(model).map(Setback::remembered);
         if let Some(setback) = outage() {
             return Ok(Asked::Later(setback));
@@ -81,8 +101,9 @@ impl Session<'_> {
         if self.context.is_encoded_for_another(model) {
             self.reload().await?;
         }
-        let (http, store, lease, bell) = (&self.agent.http, self.store, &self.lease, self.bell);
-        let conversation = self.context.conversation(model, tools);
+        let (http, store, lease, mut ear) = (&self.agent.http, self.store, &self.lease, self.ear());
+        let mut conversation = Cow::Borrowed(self.context.conversation(model, tools));
+        aside.into_iter().for_each(|aside| conversation.to_mut().push(&Message::User(aside.into())));
         let calling = async {
             if let Some(cap) = model.max_concurrent_calls {
                 let endpoint = outages::endpoint(model);
@@ -94,16 +115,16 @@ impl Session<'_> {
             // Those ahead in the line may have been told to hold off.
             Ok::<_, Error>(match outage() {
                 Some(setback) => Err(setback),
-                None => Ok(complete(conversation, model, tools, http).await),
+                None => Ok(complete(&conversation, model, tools, http).await),
             })
         };
         // Dropping the call cancels it. An outage of Postgres is no reason to.
         let halted = async {
             loop {
-                bell.heard().await;
+                ear.heard().await;
                 match store.gate(lease).await {
                     Err(Error::Fenced) => return Err(Error::Fenced),
-                    Ok(gate) if gate.paused => return Ok(gate),
+                    Ok(gate) if gate.paused || (gate.woken && lease.subagent.is_some()) => return Ok(gate),
                     _ => {}
                 }
             }
@@ -115,7 +136,7 @@ impl Session<'_> {
             },
             gate = halted => {
                 self.gate = gate?;
-                return Ok(Asked::Paused);
+                return Ok(Asked::Halted);
             }
         };
         let error = match answer {
@@ -126,8 +147,8 @@ impl Session<'_> {
         let failures = self.lease.failures;
         // How long this session waits, and how long all others should.
         let (reason, fix, delay, rest) = match &error {
-            ModelError::Overflow(_) => return Ok(Asked::ContextRefused(error.to_string())),
-            ModelError::Rejected(_) if settings_work => return Ok(Asked::ContextRefused(error.to_string())),
+            ModelError::Overflow(_) => return Ok(Asked::Overflow(model.clone().into(), error.to_string())),
+            ModelError::Rejected(_) if settings_work => return Ok(Asked::ContentRefused(error.to_string())),
             ModelError::Rejected(_) => (
                 Reason::ModelRequestRejected,
                 "; check its baseURL, protocol and name",

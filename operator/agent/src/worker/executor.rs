@@ -35,7 +35,7 @@ pub(super) async fn admit(session: &Session<'_>, worker: &Worker) -> Result<Flow
     let threads = session.store.threads_of(&worker.id).await?;
     let (mut tx, worker) = report::lock(session, worker).await?;
     tx.lock_session(&session.lease).await?;
-    let Some(Machine { name, revoked, .. }) = &worker.machine else { return Ok(Flow::Go) };
+    let Some(Machine { name, revoked, terms, .. }) = &worker.machine else { return Ok(Flow::Go) };
     let consent = if *revoked { Consent::Denied } else { tx.seek_consent(&worker, &Action::Run).await? };
     match consent {
         Consent::Given => return Ok(Flow::Go),
@@ -53,7 +53,13 @@ pub(super) async fn admit(session: &Session<'_>, worker: &Worker) -> Result<Flow
         Consent::Asked(id, is_new) => {
             let what = format!("The owner of `{name}` must approve before this starts");
             if let Some(thread) = report::reply_thread(&worker, &threads).filter(|_| is_new) {
-                tx.ask_owner(&worker, &id, (&thread.origin, &thread.key), &what).await?;
+                tx.ask_approvers(
+                    &worker,
+                    (&id, std::slice::from_ref(&terms.owner)),
+                    (&thread.origin, &thread.key),
+                    &what,
+                )
+                .await?;
             }
             let notice = format!("{what}: superagent approve -n {} {id}", worker.namespace);
             tx.hold(&session.lease, &Reason::AwaitingApproval.because(notice), RETRY_UNAPPROVED, 0).await?;

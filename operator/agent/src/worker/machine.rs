@@ -4,18 +4,19 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::json;
-use superagent_daemon::protocol::{Operation, WRITE_BYTES};
+use superagent_daemon::protocol::{Operation, Outcome, WRITE_BYTES};
 use superagent_domain::JobId;
-use superagent_domain::text::{line, storable};
+use superagent_domain::text::{head, line, storable};
 use superagent_model::{Call, Tool};
 use superagent_store::{JobResult, NewJob, Worker};
 use tokio::time::Instant;
 
 use super::executor;
-use crate::render;
+use crate::role::Flow;
 use crate::scheduler::SWEEP;
 use crate::session::{STILL_RUNNING, Session, TurnState};
 use crate::tool::{Answer, ToolError, ToolResult, arguments, refused, tool};
+use crate::{attachments, render};
 
 /// How long a call waits for its command before that becomes a job. Each detour costs a model call.
 const PATIENCE: Duration = Duration::from_secs(8);
@@ -30,17 +31,19 @@ const PATH_BYTES: usize = 4096;
 pub(super) fn definitions() -> [Tool; 5] {
     let (text, integer) = (json!({"type": "string"}), json!({"type": "integer"}));
     let timeout = json!({"type": "integer", "description": "Seconds until it is killed. Default 3600."});
+    let parallel =
+        json!({"type": "boolean", "description": "Run it at once with its neighbours that have this too."});
     [
         tool(
             "run",
             "Run a shell command. If it takes more than a few seconds you get a job id, and the result later.",
-            json!({"command": text, "timeout": timeout}),
+            json!({"command": text, "timeout": timeout, "parallel": parallel}),
             &["command"],
         ),
         tool("stop", "Kill a running job.", json!({"job": text}), &["job"]),
         tool(
             "read",
-            "Read a text file, or `lines` lines of it starting at `line`.",
+            "Read a text file, or `lines` lines of it starting at `line`, or look at an image.",
             json!({"path": text, "line": integer, "lines": integer}),
             &["path"],
         ),
@@ -63,6 +66,7 @@ pub(super) fn definitions() -> [Tool; 5] {
 struct Run {
     command: String,
     timeout: Option<u64>,
+    parallel: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -91,6 +95,10 @@ struct Edit {
     all: Option<bool>,
 }
 
+pub(super) fn is_parallel_run(call: &Call) -> bool {
+    arguments(call).is_ok_and(|run: Run| run.parallel == Some(true))
+}
+
 pub(super) fn summary_of(command: &str) -> String {
     line(command, 200)
 }
@@ -112,7 +120,7 @@ fn operation(call: &Call) -> Result<(Operation, String), ToolError> {
             (bytes, summary, Operation::Edit { path, old, new, all: all.unwrap_or(false) })
         }
         _ => {
-            let Run { command, timeout } = arguments(call)?;
+            let Run { command, timeout, .. } = arguments(call)?;
             let timeout_seconds = timeout
                 .filter(|seconds| *seconds > 0)
                 .unwrap_or(DEFAULT_TIMEOUT_SECONDS)
@@ -126,27 +134,42 @@ fn operation(call: &Call) -> Result<(Operation, String), ToolError> {
     Ok((operation, summary))
 }
 
-fn ended(result: &JobResult, job: &JobId) -> Answer {
-    Answer { is_error: result.failed, ..Answer::says(render::job_result(result, job)) }
+fn ended(result: &JobResult, job: &JobId, turn: &TurnState) -> Answer {
+    Answer { is_error: result.failed, ..Answer::says(render::job_result(result, job, turn.room)) }
 }
 
-/// `run`, `write` and `edit`. After a restart the same call finds the same job, so nothing runs twice.
-pub(super) async fn operate(
+/// `run`, `write` and `edit`.
+pub(super) async fn call(
     session: &Session<'_>,
     worker: &Worker,
     call: &Call,
     turn: &TurnState,
 ) -> ToolResult {
-    let (operation, summary) = operation(call)?;
+    operate(session, worker, call, turn, operation(call)?).await
+}
+
+/// After a restart the same call finds the same job, so nothing runs twice.
+pub(super) async fn operate(
+    session: &Session<'_>,
+    worker: &Worker,
+    call: &Call,
+    turn: &TurnState,
+    (operation, summary): (Operation, String),
+) -> ToolResult {
+    let path = match &operation {
+        Operation::Write { path, .. } | Operation::Edit { path, .. } => Some(head(path, PATH_BYTES)),
+        _ => None,
+    };
     let (store, lease) = (session.store, &session.lease);
     let new = NewJob {
         workspace: &worker.workspace,
         turn_seq: turn.seq,
         call_id: &call.id,
         summary: &summary,
+        path,
         operation: &operation,
     };
-    let id = store.submit_job(lease, new).await?;
+    let (mut ear, id) = (session.ear(), store.submit_job(lease, new).await?);
     // Waiting for a pod costs nothing, so the clock starts only when the command does.
     let (mut gate, mut deadline, asked) = (session.gate, None, Instant::now());
     loop {
@@ -158,20 +181,26 @@ pub(super) async fn operate(
             deadline.map_or(SWEEP, |at: Instant| at.saturating_duration_since(now))
         };
         let must_answer = gate.woken || gate.paused || deadline.is_some_and(|at| at <= now);
-        gate = session.wait(limit).await?;
+        gate = session.wait(&mut ear, limit).await?;
         let Some(job) = store.job(&lease.session, &id).await? else {
             return refused("The job's record is gone.");
         };
         if let Some(result) = &job.result {
-            return Ok(ended(result, &id));
+            return Ok(ended(result, &id, turn));
         }
-        deadline = deadline.or(job.started.then(|| now + PATIENCE));
+        // A subagent gets no mail, so it waits for as long as its Worker can.
+        deadline = deadline.or((job.started && lease.subagent.is_none()).then(|| now + PATIENCE));
         let delay = if job.started { None } else { executor::delay(session, worker, asked).await? };
         if must_answer || delay.is_some() {
             let printed =
                 if job.started { session.printed_so_far(&worker.workspace, &id).await } else { Vec::new() };
             let mut tx = store.begin().await?;
             if tx.detach_job(lease, &id).await? {
+                if lease.subagent.is_some() {
+                    // The result then wakes the Worker, and the subagent still gets it if it is told to go on.
+                    tx.commit().await?;
+                    return Err(ToolError::LeftOpen(Flow::Interrupted));
+                }
                 let note = match delay {
                     Some(delay) => format!(" It has yet to start: {delay}. Report waiting."),
                     None if job.started => String::new(),
@@ -179,7 +208,7 @@ pub(super) async fn operate(
                 };
                 let text = format!(
                     "{STILL_RUNNING} {id}; its result will come to you.{note}\n{}",
-                    render::output(&printed, &id)
+                    render::output(&printed, &id, turn.room)
                 );
                 return Ok(Answer::says(text.trim_end()).with(tx));
             }
@@ -187,58 +216,80 @@ pub(super) async fn operate(
     }
 }
 
-pub(super) async fn read(session: &Session<'_>, worker: &Worker, call: &Call) -> ToolResult {
+pub(super) async fn read(
+    session: &Session<'_>,
+    worker: &Worker,
+    call: &Call,
+    turn: &TurnState,
+) -> ToolResult {
     let Read { path, line, lines } = arguments(call)?;
     if path.len() > PATH_BYTES {
         return refused(format!("A path may have {PATH_BYTES} bytes at most."));
     }
     let max_lines = lines.filter(|lines| *lines > 0).unwrap_or(DEFAULT_READ_LINES);
-    let read = Operation::Read { path, first_line: line.unwrap_or(1).max(1), max_lines };
-    let asked = Instant::now();
-    let result = loop {
+    let first_line = line.unwrap_or(1).max(1);
+    let read = Operation::Read { path, first_line, max_lines };
+    let (asked, mut ear) = (Instant::now(), session.ear());
+    let outcome = loop {
         if let Ok(Some(outcome)) =
             tokio::time::timeout(READ_PATIENCE, session.agent.hub.read(&worker.workspace, read.clone())).await
         {
-            break superagent_hub::job_result(outcome);
+            break outcome;
         }
         if let Some(delay) = executor::delay(session, worker, asked).await? {
             return refused(format!(
                 "Not read: {delay}. To be woken when it is ready, run `true` and report waiting."
             ));
         }
-        let gate = session.wait(SWEEP).await?;
+        let gate = session.wait(&mut ear, SWEEP).await?;
         if gate.woken || gate.paused {
             return refused(
                 "Not read: your workspace is not up yet, and there is news for you. Call it again.",
             );
         }
     };
-    if result.failed {
-        return refused(result.status);
+    match outcome {
+        Outcome::Image { content } => {
+            Ok(Answer { image: attachments::image(&content), ..Answer::says("[The image follows.]") })
+        }
+        Outcome::Read { content, next_line } => Ok(Answer::says(lines_within(
+            &storable(&String::from_utf8_lossy(&content)),
+            first_line,
+            next_line,
+            turn.room,
+        ))),
+        other => refused(superagent_hub::job_result(other).status),
     }
-    let content = storable(&String::from_utf8_lossy(&result.output)).into_owned();
-    Ok(Answer::says(match (content.is_empty(), result.status.is_empty()) {
-        (true, _) => "[empty file]".into(),
-        (false, true) => content,
-        (false, false) => format!("{content}\n[{}]", result.status),
-    }))
 }
 
-pub(super) async fn stop(session: &Session<'_>, call: &Call) -> ToolResult {
+/// The whole lines that fit `room`, and where to go on. One line that is longer stays whole, and is spilled.
+fn lines_within(content: &str, first_line: u64, next_line: Option<u64>, room: usize) -> String {
+    let cut = head(content, room).rfind('\n').filter(|_| content.len() > room).map(|end| &content[..=end]);
+    match (
+        cut.unwrap_or(content),
+        cut.map(|shown| first_line + shown.matches('\n').count() as u64).or(next_line),
+    ) {
+        ("", _) => "[empty file]".into(),
+        (shown, None) => shown.into(),
+        (shown, Some(line)) => format!("{shown}\n[more from line {line}]"),
+    }
+}
+
+pub(super) async fn stop(session: &Session<'_>, call: &Call, turn: &TurnState) -> ToolResult {
     let Stop { job: id } = arguments(call)?;
     session.store.cancel_job(&session.lease, &id).await?;
     let deadline = Instant::now() + PATIENCE;
-    let mut gate = session.gate;
+    let (mut gate, mut ear) = (session.gate, session.ear());
     loop {
         let Some(job) = session.store.job(&session.lease.session, &id).await? else {
             return refused(format!("You have no job {id}."));
         };
         match job.result {
-            Some(result) => return Ok(Answer { is_error: false, ..ended(&result, &id) }),
+            Some(result) => return Ok(Answer { is_error: false, ..ended(&result, &id, turn) }),
             None if gate.woken || Instant::now() > deadline => {
                 return Ok(Answer::says("It is being stopped."));
             }
-            None => gate = session.wait(SWEEP).await?,
+            None => gate = session.wait(&mut ear, SWEEP).await?,
         }
     }
 }

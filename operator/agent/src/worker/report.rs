@@ -9,9 +9,10 @@ use superagent_domain::{Outbound, Phase};
 use superagent_model::{Call, Tool};
 use superagent_store::{Error, Result, Thread, Tx, Worker};
 
+use crate::memory::Lesson;
 use crate::role::Flow;
 use crate::session::{Session, TurnState};
-use crate::tool::{Answer, Ending, Then, ToolResult, arguments, message, refused, tool};
+use crate::tool::{Answer, Ending, Then, ToolResult, arguments, given, message, refused, tool};
 
 const OPTIONS: usize = 5;
 const OPTION_CHARS: usize = 70;
@@ -29,6 +30,7 @@ pub(super) fn definition() -> Tool {
             "quiet": flag("Do not post it: your commits say it all, or nothing needs saying."),
             "answer": flag("It answers a question, so a chat gets it whole. Otherwise a chat takes 100 words."),
             "options": {"type": "array", "items": {"type": "string"}, "description": "Up to 5 short answers to a question, as buttons."},
+            "lesson": {"type": "string", "description": "Rarely: one fact about this repository that cost you time and is written nowhere, for later Workers."},
         }),
         &["state", "text"],
     )
@@ -41,6 +43,7 @@ struct Report {
     quiet: Option<bool>,
     answer: Option<bool>,
     options: Option<Vec<String>>,
+    lesson: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -59,7 +62,7 @@ pub(super) async fn call(
     call: &Call,
     turn: &TurnState,
 ) -> ToolResult {
-    let Report { state, text, quiet, answer, options } = arguments(call)?;
+    let Report { state, text, quiet, answer, options, lesson } = arguments(call)?;
     let (text, ends) = (message("text", &text)?, matches!(state, State::Done | State::Failed));
     if state != State::Progress {
         if turn.unanswered.len() > 1 {
@@ -71,6 +74,10 @@ pub(super) async fn call(
             );
         }
     }
+    let lesson = match given(lesson).filter(|_| state != State::Progress) {
+        Some(lesson) => Lesson::check(session, worker, &lesson).await?,
+        None => None,
+    };
     let threads = session.store.threads_of(&worker.id).await?;
     let (mut tx, worker) = lock(session, worker).await?;
     if state != State::Progress && tx.lock_session(&session.lease).await?.woken {
@@ -118,6 +125,9 @@ pub(super) async fn call(
         tx.enqueue(&thread.origin, Some(&worker.id), &outbound).await?;
     }
 
+    if let Some(lesson) = lesson {
+        lesson.keep(&mut tx, &worker).await?;
+    }
     let (phase, then) = match state {
         State::Progress => (Phase::Running, Then::Go),
         // A Worker with a command running keeps its place among the active ones.

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::json;
 use superagent_domain::Phase;
-use superagent_domain::text::tail;
+use superagent_domain::text::{fenced, tail};
 use superagent_model::{Call, Tool};
 use superagent_store::{JobResult, Worker};
 
@@ -90,10 +90,4 @@ pub(super) async fn discard(session: &Session<'_>, worker: &Worker, call: &Call)
         phase: Phase::Discarded,
         report,
     }))))
-}
-
-/// In a code block that the text cannot close.
-fn fenced(text: &str) -> String {
-    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
-    format!("{fence}\n{text}\n{fence}")
 }

@@ -1,22 +1,23 @@
 //! From a Router's spec and its namespace's Secrets to the configuration that everything else reads. Pure.
 
 mod sources;
+mod workers;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret as SecretObject;
-use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube::ResourceExt;
 use superagent_crds::{self as crds, USE_LABEL};
 use superagent_domain::config::{Budget, Model, Proactivity, Protocol};
-use superagent_domain::config::{Retention, RouterConfig, Secret, Source, Workers};
-use superagent_domain::{Problem, Reason, RouterId};
+use superagent_domain::config::{Retention, RouterConfig, Secret, Source};
+use superagent_domain::{Prices, Problem, Reason, RouterId};
 use url::Url;
 
-const MAX_ACTIVE: u32 = 20;
-const IDLE_AFTER: Duration = Duration::from_secs(10 * 60);
+pub(crate) use self::workers::workers;
+
+const CONTEXT_TOKENS: u32 = 128_000;
+
 /// A local model may read its prompt for minutes, and a hosted one may reason as long in silence.
 const STALL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -63,8 +64,8 @@ pub fn resolve(id: RouterId, router: &crds::Router, secrets: Secrets<'_>) -> Rou
         },
         batch_after: span(&spec.batch_after, BATCH_AFTER),
         chats: spec.sources.iter().filter_map(|spec| sources::chat(spec, &forges, secrets)).collect(),
+        workers: workers(spec.workers.clone().unwrap_or_default(), &forges, secrets),
         sources: forges,
-        workers: workers(spec.workers.clone().unwrap_or_default()),
         budget: Budget {
             tokens_per_day: budget.tokens_per_day.unwrap_or(BUDGET.tokens_per_day),
             tokens_per_worker: budget.tokens_per_worker.unwrap_or(BUDGET.tokens_per_worker),
@@ -100,42 +101,14 @@ fn model(role: &str, spec: &crds::Model, secrets: Secrets<'_>) -> Result<Model, 
         stall_timeout: span(&spec.stall_timeout, STALL_TIMEOUT).max(Duration::from_secs(1)),
         max_concurrent_calls: spec.max_concurrent_calls.map(i32::unsigned_abs),
         sees_images: spec.images.unwrap_or(spec.protocol == Some(crds::Protocol::AnthropicMessages)),
+        context_tokens: spec.context_tokens.map_or(CONTEXT_TOKENS, i32::unsigned_abs),
+        prices: spec.prices.as_ref().map(|prices| Prices {
+            input: prices.input,
+            cached: prices.cached_input.unwrap_or(prices.input / 10.0),
+            written: prices.cache_write.unwrap_or(prices.input * 1.25),
+            output: prices.output,
+        }),
     })
-}
-
-pub(crate) fn workers(spec: crds::Workers) -> Workers {
-    let amounts = |given: BTreeMap<String, Quantity>| {
-        given.into_iter().map(|(name, amount)| (name, amount.0)).collect()
-    };
-    let (requests, limits) =
-        spec.resources.map(|resources| (resources.requests, resources.limits)).unwrap_or_default();
-    // A default must not contradict what was given: no request above a limit, no limit below a request.
-    let is_given = |list: &Option<BTreeMap<String, Quantity>>, name: &str| {
-        list.as_ref().is_some_and(|list| list.contains_key(name))
-    };
-    let unless_in = |other, defaults: &[(&str, &str)]| -> BTreeMap<String, String> {
-        defaults
-            .iter()
-            .filter(|(name, _)| !is_given(other, name))
-            .map(|&(name, amount)| (name.into(), amount.into()))
-            .collect()
-    };
-    let default_requests = unless_in(&limits, &[("cpu", "100m"), ("memory", "256Mi")]);
-    let default_limits = unless_in(&requests, &[("memory", "4Gi")]);
-    let (requests, limits) =
-        (requests.map_or(default_requests, amounts), limits.map_or(default_limits, amounts));
-    let storage = spec.storage.unwrap_or_default();
-    Workers {
-        instructions: spec.instructions.unwrap_or_default(),
-        max_active: spec.max_active.map_or(MAX_ACTIVE, i32::unsigned_abs),
-        idle_after: span(&spec.idle_after, IDLE_AFTER),
-        image: spec.image.map(|image| image.trim().to_owned()),
-        requests,
-        limits,
-        storage_size: storage.size.map_or_else(|| "10Gi".into(), |size| size.0),
-        storage_class: storage.storage_class_name,
-        pod_template: spec.pod_template_ref.map(|template| template.name),
-    }
 }
 
 fn span(given: &Option<crds::Span>, default: Duration) -> Duration {

@@ -11,7 +11,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 use superagent_crds::{ID_LABEL, WORKER_LABEL};
 use superagent_domain::config::Workers;
-use superagent_domain::{Problem, Reason, WorkspaceId};
+use superagent_domain::{Problem, Reason, Repository, WorkspaceId};
 use superagent_store::Worker as Row;
 
 use crate::Platform;
@@ -30,6 +30,7 @@ pub(crate) struct Tenant<'a> {
     pub workspace: &'a WorkspaceId,
     pub owner: Option<OwnerReference>,
     pub speculative: bool,
+    pub repository: Option<&'a Repository>,
 }
 
 /// Asks Cluster Autoscaler and Karpenter to leave a busy pod alone, and lets them move an idle one.
@@ -91,6 +92,7 @@ pub(super) fn build(
 ) -> serde_json::Result<Pod> {
     let security = json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
     let resources = json!({"requests": workers.requests, "limits": workers.limits});
+    let own_image = workers.environment(tenant.repository).and_then(|own| own.image.as_ref());
     let spec = json!({
         "automountServiceAccountToken": false,
         "enableServiceLinks": false,
@@ -114,7 +116,7 @@ pub(super) fn build(
         }],
         "containers": [{
             "name": "worker",
-            "image": workers.image.as_ref().unwrap_or(&platform.worker_image),
+            "image": own_image.or(workers.image.as_ref()).unwrap_or(&platform.worker_image),
             "command": [
                 "/superagent/bin/superagent-daemon", "pod",
                 "--url", platform.url,

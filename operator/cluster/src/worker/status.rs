@@ -65,6 +65,7 @@ pub(super) fn of(
         report: Some(head(&row.report, REPORT_BYTES).to_owned()).filter(|report| !report.is_empty()),
         pull_request: row.pull_request.clone(),
         tokens: Some(row.tokens),
+        cost: row.cost.shown(),
         pod: workspace.has_pod.then(|| row.workspace_name.clone()),
     }
 }

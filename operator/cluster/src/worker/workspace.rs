@@ -132,6 +132,7 @@ impl Cluster {
 
     async fn wanted_pod(&self, key: &Key, object: &Worker, row: &Row, config: &RouterConfig) -> Result<Pod> {
         let tenant = Tenant {
+            repository: row.grant.as_ref().map(|grant| &grant.repository),
             name: &key.name,
             claim: &key.name,
             worker: &row.name,

@@ -9,8 +9,6 @@ use crate::dialect::Dialect;
 use crate::draft::{Draft, Format, NO_REPLY, Replay, Role};
 use crate::message::{Fields, Part};
 
-/// The API has no default of its own.
-const MAX_TOKENS: u32 = 16_384;
 const BREAKPOINT: &str = r#","cache_control":{"type":"ephemeral"}"#;
 
 /// A user message stays open in the draft, so that results and later text share it.
@@ -18,7 +16,7 @@ pub(crate) struct AnthropicMessages;
 
 impl Format for AnthropicMessages {
     fn settings(&self, model: &Model, _: Dialect) -> Fields {
-        Fields::from_iter([("max_tokens".into(), model.max_output_tokens.unwrap_or(MAX_TOKENS).into())])
+        Fields::from_iter([("max_tokens".into(), model.output_tokens().into())])
     }
 
     fn begin(&self, draft: &mut Draft, system: &str, tools: &[Tool]) {

@@ -80,8 +80,13 @@ impl Decoder for AnthropicStream {
     }
 
     fn finish(self: Box<Self>) -> Option<Reply> {
-        let usage =
-            Usage { input: self.uncached + self.cache_written, cached: self.cache_read, output: self.output };
+        let usage = Usage {
+            input: self.uncached + self.cache_written,
+            cached: self.cache_read,
+            written: self.cache_written,
+            output: self.output,
+            cost: None,
+        };
         let parts = self.blocks.into_iter().filter_map(Block::into_part).collect();
         self.complete.then_some(Reply { stop: self.stop, usage, parts, fields: Fields::new() })
     }

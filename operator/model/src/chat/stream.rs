@@ -220,7 +220,7 @@ impl ChatStream {
         let cached = cache_counts.into_iter().find_map(tokens).unwrap_or(0).min(prompt);
         // Some providers count reasoning in the total only.
         let output = count("completion_tokens").max(count("total_tokens").saturating_sub(prompt));
-        Usage { input: prompt - cached, cached, output }
+        Usage { input: prompt - cached, cached, output, ..Usage::default() }
     }
 }
 

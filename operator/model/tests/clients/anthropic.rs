@@ -61,7 +61,7 @@ async fn every_block_goes_back_as_it_came() {
     ];
     let (turn, replayed) = round_trip(&message(&blocks, "tool_use")).await;
     assert_eq!((turn.text().as_str(), turn.calls()[0].arguments.as_str()), ("字体", "{}"));
-    assert_eq!(turn.usage(), Usage { input: 23, cached: 100, output: 9 });
+    assert_eq!(turn.usage(), Usage { input: 23, cached: 100, written: 20, output: 9, cost: None });
     let expected = json!([
         {"type": "thinking", "thinking": "", "signature": "c2ln"},
         redacted,

@@ -98,7 +98,7 @@ async fn cached_tokens_are_found_wherever_the_provider_puts_them() {
         json!({"usage": {"prompt_tokens": 100, "completion_tokens": 7}, "timings": {"cache_n": 60}}),
     ] {
         let turn = read(&[finish("stop"), report, json!({"usage": null})]).await.unwrap();
-        assert_eq!(turn.usage(), Usage { input: 40, cached: 60, output: 7 });
+        assert_eq!(turn.usage(), Usage { input: 40, cached: 60, output: 7, ..Usage::default() });
     }
 }
 
@@ -159,7 +159,8 @@ async fn mistral_thinking_chunks_are_joined_and_replayed() {
 async fn user_messages_merge_and_failed_results_say_so() {
     let server = Canned::streaming(&[fragment(None, "a", "read", ""), finish("stop")]).await;
     let turn = Message::Assistant(server.turn(ChatCompletions).await.unwrap());
-    let failure = Message::ToolResult { call_id: "a".into(), content: "no file".into(), is_error: true };
+    let failure =
+        Message::ToolResult { call_id: "a".into(), content: "no file".into(), is_error: true, image: None };
     let request = server.request(&hosted("llm.example", "m"), &[user("\"Now\"\\"), turn, failure]).await;
     assert_eq!(request["messages"][1]["content"], "Go.\n\n\"Now\"\\");
     assert_eq!(request["messages"][3]["content"], "Error: no file");

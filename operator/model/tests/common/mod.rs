@@ -22,6 +22,8 @@ pub fn model(protocol: Protocol, url: &str, name: &str) -> Model {
         anthropic_version: None,
         stall_timeout: std::time::Duration::from_secs(600),
         max_concurrent_calls: None,
+        context_tokens: 128_000,
+        prices: None,
         sees_images: true,
     }
 }
@@ -37,5 +39,5 @@ pub fn user(text: &str) -> Message {
 }
 
 pub fn result(call_id: &str, content: &str) -> Message {
-    Message::ToolResult { call_id: call_id.into(), content: content.into(), is_error: false }
+    Message::ToolResult { call_id: call_id.into(), content: content.into(), is_error: false, image: None }
 }

@@ -7,7 +7,7 @@ use superagent_domain::text::{line, storable};
 use superagent_domain::{Desk, Person, Phase, Reason, RouterId, SessionId, TriggerId};
 
 use crate::executors::is_online;
-use crate::{Consent, Lease, Mail, Result, Signal, Store, Tx, Worker};
+use crate::{Consent, Lease, Mail, Result, Signal, Store, Tx, Worker, texts};
 
 /// Reports that wait for the Router's next decision. Older ones go: the Workers' rows still have them.
 const UNREAD_REPORTS: i64 = 10;
@@ -71,7 +71,8 @@ impl Store {
         let Some(worker) = tx.lock_worker(&worker.router, &worker.id).await? else { return Ok(None) };
         let consent = tx.seek_consent(&worker, &Action::Steer(Person::User(user.into()))).await?;
         if consent == Consent::Given {
-            tx.wake_worker(&worker, &Mail::Message { from: user.into(), text: text.into() }).await?;
+            let id = texts::insert(&mut *tx.sql, &worker.session, Some(user), text).await?;
+            tx.wake_worker(&worker, &Mail::Message(id)).await?;
         }
         tx.commit().await.map(|()| Some(consent))
     }
@@ -157,6 +158,9 @@ impl Tx {
             .await?;
         self.raise(Signal::Objects);
         if phase != Phase::Running {
+            if report != worker.report {
+                self.index_report(worker, report).await?;
+            }
             let rested = sqlx::query("update sessions set asked = false, stands_aside = false where id = $1");
             rested.bind(&worker.session).execute(&mut *self.sql).await?;
             self.call_next(&worker.router).await?;

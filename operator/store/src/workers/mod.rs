@@ -5,13 +5,13 @@ mod lifecycle;
 use std::time::Duration;
 
 use sqlx::postgres::PgRow;
-use sqlx::{FromRow, Row};
+use sqlx::{FromRow, PgExecutor, Row};
 use superagent_domain::authority::Grant;
 use superagent_domain::executor::Terms;
 use superagent_domain::limits::TITLE_CHARS;
 use superagent_domain::text::{line, storable, tail};
 use superagent_domain::{
-    Desk, Phase, Problem, ReplicaId, RouterId, SessionId, ThreadId, WorkerId, WorkspaceId,
+    Cost, Desk, Phase, Problem, ReplicaId, RouterId, SessionId, ThreadId, WorkerId, WorkspaceId,
 };
 
 use crate::executors::is_online;
@@ -51,6 +51,7 @@ pub struct Worker {
     pub paused: bool,
     pub hold: Option<Problem>,
     pub tokens: i64,
+    pub cost: Cost,
     /// None while it is taking steps.
     pub idle_for: Option<Duration>,
     pub has_jobs: bool,
@@ -124,6 +125,7 @@ impl FromRow<'_, PgRow> for Worker {
             paused: row.try_get("paused")?,
             hold: json::optional(row, "hold")?,
             tokens: row.try_get("tokens")?,
+            cost: row.try_get("cost")?,
             idle_for: idle_seconds.map(|seconds| Duration::from_secs(seconds.max(0).cast_unsigned())),
             has_jobs: row.try_get("has_jobs")?,
             workspace: row.try_get("workspace_id")?,
@@ -138,10 +140,13 @@ impl FromRow<'_, PgRow> for Worker {
 
 macro_rules! select_workers {
     ($rest:literal) => {
+        select_workers!(even_deleted "w.deleted_at is null and ", $rest)
+    };
+    (even_deleted $($rest:literal),+) => {
         concat!(
             "select w.id, w.router_id, w.session_id, w.namespace, w.name, w.object_uid, w.applied, w.title, w.task,
                     w.desk, w.speculative, w.evidence, w.concluded, s.reply_to,
-                    w.source, w.repository, w.phase, w.report, w.pull_request, s.paused, s.hold, s.tokens, s.reply_thread,
+                    w.source, w.repository, w.phase, w.report, w.pull_request, s.paused, s.hold, s.tokens, s.cost, s.reply_thread,
                     s.asked and (s.spoke_seq is null or exists (
                         select from jobs where session_id = s.id and turn_seq >= s.spoke_seq)) as owes_reply,
                     floor(extract(epoch from now() - s.idle_since))::bigint as idle_seconds,
@@ -154,8 +159,8 @@ macro_rules! select_workers {
             " as online
              from workers w join sessions s on s.id = w.session_id join workspaces p on p.worker_id = w.id
              left join executors e on e.id = p.executor_id
-             where w.deleted_at is null and ",
-            $rest
+             where ",
+            $($rest),+
         )
     };
 }
@@ -177,6 +182,26 @@ impl Store {
     pub async fn worker(&self, router: &RouterId, id: &WorkerId) -> Result<Option<Worker>> {
         let worker = sqlx::query_as(select_workers!("w.id = $1 and w.router_id = $2")).bind(id).bind(router);
         Ok(worker.fetch_optional(&self.pool).await?)
+    }
+
+    /// Also one whose object has been deleted.
+    pub async fn past_worker(&self, router: &RouterId, id: &WorkerId) -> Result<Option<Worker>> {
+        let worker = sqlx::query_as(select_workers!(even_deleted "w.id = $1 and w.router_id = $2"));
+        Ok(worker.bind(id).bind(router).fetch_optional(&self.pool).await?)
+    }
+
+    /// The last `limit` Workers that have had a thread, newest first.
+    pub async fn workers_ever_in(&self, thread: &ThreadId, limit: i64) -> Result<Vec<Worker>> {
+        let workers = sqlx::query_as(select_workers!(even_deleted
+            "w.id in (select worker_id from subscriptions where thread_id = $1
+                      union select worker_id from triggers where thread_id = $1) order by w.created_at desc limit $2"
+        ));
+        Ok(workers.bind(thread).bind(limit).fetch_all(&self.pool).await?)
+    }
+
+    /// The `limit` Workers of a desk that have not ended and were most recently asked for something.
+    pub async fn live_workers(&self, router: &RouterId, desk: &Desk, limit: i64) -> Result<Vec<Worker>> {
+        live_workers(&self.pool, router, desk, limit).await
     }
 
     pub async fn worker_of(&self, session: &SessionId) -> Result<Option<Worker>> {
@@ -228,15 +253,6 @@ impl Tx {
         Ok(worker.bind(id).bind(router).fetch_optional(&mut *self.sql).await?)
     }
 
-    /// The `limit` Workers of a desk that have not ended and were most recently asked for something.
-    pub async fn live_workers(&mut self, router: &RouterId, desk: &Desk, limit: i64) -> Result<Vec<Worker>> {
-        let live = sqlx::query_as(select_workers!(
-            "w.router_id = $1 and w.desk = $2 and w.phase in ('Queued', 'Running', 'Waiting', 'NeedsInput')
-             order by w.queued_at desc limit $3"
-        ));
-        Ok(live.bind(router).bind(desk).bind(limit).fetch_all(&mut *self.sql).await?)
-    }
-
     /// Makes a queued Worker with its session and workspace. It is locked until the transaction ends.
     pub async fn create_worker(&mut self, new: NewWorker<'_>) -> Result<Worker> {
         let (id, session, workspace) = (WorkerId::generate(), SessionId::generate(), WorkspaceId::generate());
@@ -274,6 +290,19 @@ impl Tx {
         }
         Ok(worker)
     }
+}
+
+pub(crate) async fn live_workers(
+    sql: impl PgExecutor<'_>,
+    router: &RouterId,
+    desk: &Desk,
+    limit: i64,
+) -> Result<Vec<Worker>> {
+    let live = sqlx::query_as(select_workers!(
+        "w.router_id = $1 and w.desk = $2 and w.phase in ('Queued', 'Running', 'Waiting', 'NeedsInput')
+             order by w.queued_at desc limit $3"
+    ));
+    Ok(live.bind(router).bind(desk).bind(limit).fetch_all(sql).await?)
 }
 
 fn name_for(title: &str, id: &WorkerId) -> String {

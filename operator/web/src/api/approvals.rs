@@ -33,10 +33,14 @@ pub(super) async fn list(
 ) -> Answer<Vec<OpenApproval>> {
     api.require(&caller, APPROVE, &namespace, None).await?;
     let mut listed = Vec::new();
-    for (Approval { id, action, approver, .. }, worker) in open(&api, &namespace).await? {
-        if approver != caller.user {
+    for (Approval { id, action, approvers, .. }, worker) in open(&api, &namespace).await? {
+        if !approvers.contains(&caller.user) {
             continue;
         }
+        let call = match &action {
+            Action::Call { server, tool, arguments } => Some(format!("{tool} on {server}, with {arguments}")),
+            _ => None,
+        };
         let person = if let Action::Steer(person) = action { Some(person) } else { None };
         let is_covered = |trigger: &&Trigger| match &person {
             Some(person) => trigger.disposition == Disposition::Withheld && trigger.author() == *person,
@@ -55,6 +59,7 @@ pub(super) async fn list(
             repository: worker.grant.map(|grant| grant.repository.to_string()),
             worker: worker.name,
             task: worker.task,
+            call,
         });
     }
     Ok(Json(listed))
@@ -77,20 +82,19 @@ pub(super) async fn decide(
     };
     let (approval, worker) = open(&api, &namespace).await?.into_iter().find(is_meant).ok_or_else(nothing)?;
     let machine = worker.machine.map(|machine| machine.name).unwrap_or_default();
-    if approval.approver != caller.user {
-        let why = format!(
-            "only {}, who owns {machine}, can decide this, and you are {}",
-            approval.approver, caller.user
-        );
+    if !approval.approvers.contains(&caller.user) {
+        let (approvers, role) = (approval.approvers.join(" or "), approval.action.approver());
+        let why = format!("only {approvers}, as {role}, can decide this, and you are {}", caller.user);
         return Err(Refusal(StatusCode::FORBIDDEN, why));
     }
     let mut tx = api.store.begin().await?;
-    if !tx.decide(&approval, granted).await? {
+    if !tx.decide(&approval, &caller.user, granted).await? {
         return Err(nothing());
     }
     tx.commit().await?;
     let may = if granted { "may" } else { "may not" };
     done(match approval.action {
+        Action::Call { server, tool, .. } => format!("{} {may} call {tool} on {server}.", worker.name),
         Action::Run => format!("{} {may} work on {machine}.", worker.name),
         Action::Steer(person) => format!("{person} {may} steer {} on {machine}.", worker.name),
     })

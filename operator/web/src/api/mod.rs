@@ -3,6 +3,7 @@
 mod approvals;
 mod chat;
 mod executors;
+mod memory;
 pub mod types;
 mod workers;
 
@@ -17,6 +18,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures_util::future::BoxFuture;
 use superagent_domain::caller::{Caller, Permission};
+use superagent_domain::config::RouterConfig;
 use superagent_domain::transcript::Step;
 use superagent_relay::Relay;
 use superagent_store::Store;
@@ -117,9 +119,34 @@ impl Api {
             .route("/executors/{name}/revoke-tokens", post(executors::revoke_tokens))
             .route("/chat", post(chat::say))
             .route("/chat/replies", post(chat::replies))
+            .route("/memory", get(memory::list))
+            .route("/memory/delete", post(memory::delete))
             .route("/link", post(executors::link))
             .route("/unlink", post(executors::unlink));
         Router::new().nest(&format!("{ROOT}/{{namespace}}"), routes).with_state(self)
+    }
+
+    /// The Router with this name, or the only one.
+    async fn router(
+        &self,
+        caller: &Caller,
+        right: Right,
+        namespace: &str,
+        name: Option<&str>,
+    ) -> Result<Arc<RouterConfig>, Refusal> {
+        let mut routers = self.relay.routers(namespace);
+        routers.retain(|router| name.is_none_or(|name| router.name == name));
+        let only = if let [router] = &routers[..] { Some(router.name.as_str()) } else { name };
+        self.require(caller, right, namespace, only).await?;
+        match (routers.pop(), routers.is_empty()) {
+            (Some(router), true) => Ok(router),
+            (Some(_), false) => {
+                Err(invalid(format!("namespace {namespace} has several Routers; name one with --router")))
+            }
+            (None, _) => {
+                Err(Refusal(StatusCode::NOT_FOUND, format!("namespace {namespace} has no such Router")))
+            }
+        }
     }
 
     async fn require(

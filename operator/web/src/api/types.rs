@@ -1,9 +1,9 @@
 //! What the API takes and gives. The command line prints these as they are with `-o json`.
 
 use serde::{Deserialize, Serialize};
-use superagent_domain::OutboxId;
 use superagent_domain::executor::Sharing;
 use superagent_domain::transcript::Step;
+use superagent_domain::{NoteId, OutboxId, SubagentId};
 
 /// The API server's proxy keeps `Authorization` for itself.
 pub const KEY_HEADER: &str = "superagent-key";
@@ -45,6 +45,8 @@ pub struct LogPage {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LogLine {
     pub time: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subagent: Option<SubagentId>,
     #[serde(flatten)]
     pub step: Step,
 }
@@ -60,8 +62,10 @@ pub struct OpenApproval {
     pub worker: String,
     pub executor: String,
     pub repository: Option<String>,
-    /// Who wants to steer the Worker. Without it, the Worker wants to start.
+    /// Who wants to steer the Worker.
     pub person: Option<String>,
+    /// The MCP call that it wants to make. With neither, it wants to start.
+    pub call: Option<String>,
     pub task: String,
     /// What the approval lets through, each with its author in front.
     pub messages: Vec<String>,
@@ -135,4 +139,24 @@ pub struct Reply {
     /// None for the reaction that says "taken".
     pub text: Option<String>,
     pub choices: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RouterQuery {
+    /// Needed only if the namespace has several.
+    pub router: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Remembered {
+    pub id: NoteId,
+    pub day: String,
+    #[serde(flatten)]
+    pub content: superagent_domain::memory::Content,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Forget {
+    pub router: Option<String>,
+    pub ids: Vec<NoteId>,
 }

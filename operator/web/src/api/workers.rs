@@ -49,8 +49,12 @@ pub(super) async fn log(
             sleep(POLL).await;
             continue;
         }
-        let lines = entries.iter().flat_map(|(_, time, entry)| {
-            (api.steps)(entry).into_iter().map(|step| LogLine { time: time.clone(), step })
+        let lines = entries.iter().flat_map(|(_, time, subagent, entry)| {
+            (api.steps)(entry).into_iter().map(|step| LogLine {
+                time: time.clone(),
+                subagent: subagent.clone(),
+                step,
+            })
         });
         return Ok(Json(LogPage {
             lines: lines.collect(),

@@ -1,0 +1,45 @@
+//! A Router's memory.
+
+use superagent_domain::memory::{Content, Note};
+use superagent_domain::{Desk, NoteId, RouterId};
+
+use crate::json::Json;
+use crate::{Mail, Result, Store, Tx};
+
+impl Store {
+    /// The notes of these desks, or of all, newest first.
+    pub async fn notes(&self, router: &RouterId, desks: Option<&[&Desk]>) -> Result<Vec<Note>> {
+        let notes = sqlx::query_as(
+            "select id, desk, to_char(created_at at time zone 'utc', 'YYYY-MM-DD'), content from notes
+             where router_id = $1 and ($2::text[] is null or desk = any($2)) order by created_at desc",
+        );
+        let rows = notes.bind(router).bind(desks).fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().map(|(id, desk, day, Json(content))| Note { id, desk, day, content }).collect())
+    }
+
+    /// Its desk may still have it in its context, and is told.
+    pub async fn delete_note(&self, router: &RouterId, note: &Note) -> Result<()> {
+        let mut tx = self.begin().await?;
+        tx.forget(router, &note.id).await?;
+        let desk = tx.desk_session(router, &note.desk).await?;
+        tx.post(&desk, &Mail::Notice(format!("{} was deleted, and no longer holds.", note.id)), false)
+            .await?;
+        tx.commit().await
+    }
+}
+
+impl Tx {
+    pub async fn remember(&mut self, router: &RouterId, desk: &Desk, content: &Content) -> Result<NoteId> {
+        let insert = sqlx::query_scalar(
+            "insert into notes (id, router_id, desk, content) values ($1, $2, $3, $4) returning id",
+        );
+        let insert = insert.bind(NoteId::generate()).bind(router).bind(desk).bind(Json(content));
+        Ok(insert.fetch_one(&mut *self.sql).await?)
+    }
+
+    pub async fn forget(&mut self, router: &RouterId, id: &NoteId) -> Result<()> {
+        let delete = sqlx::query("delete from notes where router_id = $1 and id = $2");
+        delete.bind(router).bind(id).execute(&mut *self.sql).await?;
+        Ok(())
+    }
+}
