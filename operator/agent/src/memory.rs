@@ -112,15 +112,27 @@ pub(crate) async fn remember(session: &Session<'_>, worker: Option<&Worker>, cal
     let held = scope(session, &trigger, None)?;
     let (replaces, known) = (replaces.unwrap_or_default(), visible(session, worker).await?);
     let may_replace = |id: &NoteId| {
-        known
-            .iter()
-            .any(|note| note.id == *id && note.desk == trigger.desk && held.includes(&note.content.scope))
+        known.iter().any(|note| {
+            note.id == *id
+                && note.desk == trigger.desk
+                && held.includes(&note.content.scope)
+                && note.at < trigger.at
+                && note.is_subject_of(&trigger.event.text)
+        })
     };
     if let Some(id) = replaces.iter().find(|id| !may_replace(id)) {
-        return refused(format!("{id} is not a note that this person may overrule from where they wrote."));
+        return refused(format!(
+            "{id} is not a note that this person may overrule from where they wrote, or their message is not about it."
+        ));
     }
+    let private = match &held {
+        Scope::Repository(grant) => !is_public(session, grant).await,
+        Scope::Reach(_) => true,
+    };
     let content = match given(words) {
-        Some(words) => Some(said(&trigger, &words, kind, scope(session, &trigger, given(repository))?)?),
+        Some(words) => {
+            Some(said(&trigger, &words, kind, scope(session, &trigger, given(repository))?, private)?)
+        }
         None if replaces.is_empty() => {
             return Err(ToolError::Malformed("Give words, replaces or both.".into()));
         }
@@ -172,7 +184,13 @@ fn scope(session: &Session<'_>, trigger: &Trigger, named: Option<String>) -> Res
     }
 }
 
-fn said(trigger: &Trigger, words: &str, kind: Option<Kind>, scope: Scope) -> Result<Content, ToolError> {
+fn said(
+    trigger: &Trigger,
+    words: &str,
+    kind: Option<Kind>,
+    scope: Scope,
+    private: bool,
+) -> Result<Content, ToolError> {
     let event = &trigger.event;
     let Some(text) = own_words(&event.text, words) else {
         return refused(
@@ -188,7 +206,7 @@ fn said(trigger: &Trigger, words: &str, kind: Option<Kind>, scope: Scope) -> Res
         place: event.thread_key().map(|key| format!("{} {key}", trigger.origin.source)).unwrap_or_default(),
     };
     let kind = kind.filter(|kind| *kind != Kind::Lesson).unwrap_or(Kind::Preference);
-    Ok(Content { kind, text, origin, scope, private: event.chat().is_some() })
+    Ok(Content { kind, text, origin, scope, private })
 }
 
 fn within_limit(text: &str) -> Result<(), ToolError> {

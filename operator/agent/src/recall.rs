@@ -85,17 +85,21 @@ fn page(bytes: &[u8], offset: usize, size: usize, base64: bool) -> String {
         (at.saturating_sub(3)..=at).rfind(starts_character).unwrap_or(at)
     };
     let start = boundary(offset.min(bytes.len()));
-    let end = boundary(bytes.len().min(start + size));
+    let until = |size: usize| boundary(bytes.len().min(start + size));
+    let is_text = |end: usize| str::from_utf8(&bytes[start..end]).is_ok_and(|text| !text.contains('\0'));
+    // A byte that is not text is shown as three.
+    let end = until(if base64 {
+        size / 4 * 3
+    } else if is_text(until(size)) {
+        size
+    } else {
+        size / 3
+    });
     let shown = match &bytes[start..end] {
         [] => "[nothing]".into(),
-        page if base64 => BASE64_STANDARD.encode(&page[..page.len().min(size / 4 * 3)]),
+        page if base64 => BASE64_STANDARD.encode(page),
         page => storable(&String::from_utf8_lossy(page)).into_owned(),
     };
-    // Bytes that are not text grow when they are shown.
-    if shown.len() > size {
-        return page(bytes, start, size / 3, base64);
-    }
-    let end = if base64 { end.min(start + size / 4 * 3) } else { end };
     if end < bytes.len() {
         format!("{shown}\n[{} more bytes from offset {end}]", bytes.len() - end)
     } else {
@@ -224,5 +228,19 @@ impl Reader<'_> {
                 is_running: true,
             },
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::page;
+
+    #[test]
+    fn a_page_of_any_bytes_fits_its_size_and_moves_on() {
+        for byte in [0, 0x80, 0xff, b'a'] {
+            let page = page(&[byte; 5000], 0, 600, false);
+            let (shown, trailer) = page.rsplit_once('\n').unwrap();
+            assert!(shown.len() <= 600 && !trailer.ends_with("offset 0]"), "{trailer}");
+        }
     }
 }

@@ -10,11 +10,15 @@ impl Store {
     /// The notes of these desks, or of all, newest first.
     pub async fn notes(&self, router: &RouterId, desks: Option<&[&Desk]>) -> Result<Vec<Note>> {
         let notes = sqlx::query_as(
-            "select id, desk, to_char(created_at at time zone 'utc', 'YYYY-MM-DD'), content from notes
+            "select id, desk, to_char(created_at at time zone 'utc', 'YYYY-MM-DD'),
+                    (extract(epoch from created_at) * 1000000)::bigint, content from notes
              where router_id = $1 and ($2::text[] is null or desk = any($2)) order by created_at desc",
         );
         let rows = notes.bind(router).bind(desks).fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().map(|(id, desk, day, Json(content))| Note { id, desk, day, content }).collect())
+        Ok(rows
+            .into_iter()
+            .map(|(id, desk, day, at, Json(content))| Note { id, desk, day, at, content })
+            .collect())
     }
 
     /// Its desk may still have it in its context, and is told.

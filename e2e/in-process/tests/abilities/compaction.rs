@@ -217,3 +217,23 @@ async fn each_call_is_recorded_with_its_tokens_and_its_cost() {
     let today = bed.store().router_health(&bed.router).await.unwrap().cost_today;
     assert_eq!([worker.cost.to_string(), today.to_string()], ["0.0140"; 2]);
 }
+
+#[tokio::test]
+async fn an_overflow_from_an_image_costs_one_restart_which_keeps_what_was_said_before_the_request() {
+    let bed = Bed::with(|spec| spec["models"]["default"]["images"] = json!(true)).await;
+    bed.model.server.set_context_tokens(Some(100_000));
+    let issue = bed.open_issue("maintainer", "The cart is odd.").await;
+    bed.comment(issue, "maintainer", "It must round up.").await;
+    bed.comment(issue, "maintainer", "@agent do the above").await;
+    bed.model.router().await.dispatch("Cart");
+    let prompt = bed.model.worker().await;
+    bed.start_pod(&bed.live_workers().await[0]).await;
+    let make = json!({"command": r"printf '\211PNG\r\n\032\n' > a.png; truncate -s 1M a.png"});
+    prompt.answer(Answer::call("run", make).and("read", json!({"path": "a.png"})));
+    let mut prompt = bed.model.worker().await.saying("no longer fit").saying("It must round up.");
+    for step in 1..=10 {
+        prompt.run("seq 2000");
+        prompt = bed.model.worker().await;
+        assert_eq!((prompt.turn(), prompt.asks_for_notes()), (step, false));
+    }
+}

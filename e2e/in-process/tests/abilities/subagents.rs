@@ -42,11 +42,13 @@ async fn subagents_work_at_once_in_the_workers_checkout_and_only_their_answers_c
 async fn a_subagent_keeps_no_message_waiting_and_goes_on_after_a_crash() {
     let mut bed = Bed::start().await;
     let (issue, worker, prompt) = bed.dispatched().await;
-    spawn(prompt, "Build it");
+    prompt
+        .answer(Answer::call("spawn", json!({"task": "Build it"})).and("comment", json!({"text": "Built."})));
     bed.model.worker().await.run("echo ran >> runs; until [ -e go ]; do sleep 0.01; done; cat runs");
     bed.file(&worker, "runs").await;
     bed.comment(issue, "maintainer", "How is it going?").await;
-    let prompt = bed.model.worker().await.saying("has paused").saying("How is it going?");
+    let prompt =
+        bed.model.worker().await.saying("has paused").saying("was put off").saying("How is it going?");
     let agent = prompt.ids("agt_").remove(0);
     prompt.call("spawn", json!({"agent": agent}));
     let attached = "select id from jobs where not detached";

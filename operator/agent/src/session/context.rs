@@ -50,6 +50,7 @@ pub(super) struct Context {
     pub notes: Option<String>,
     /// The model has been asked for notes on this epoch.
     pub is_noted: bool,
+    pub has_images: bool,
     pub window: Option<Learnt>,
     /// Of all epochs.
     pub briefs: Vec<Brief>,
@@ -111,6 +112,7 @@ impl Context {
                 self.open_turn.iter_mut().for_each(|turn| turn.answered(call_id, content, *is_error));
             }
         }
+        self.has_images |= matches!(message, Message::Image(_) | Message::ToolResult { image: Some(_), .. });
         self.unencoded.push(message);
     }
 

@@ -22,6 +22,8 @@ const TURNS_WORTH_A_RESTART: u32 = 3;
 pub(crate) struct Past {
     pub notes: Option<String>,
     pub latest_steps: String,
+    /// Where the conversation starts in the log.
+    pub first_seq: i32,
 }
 
 impl Session<'_> {
@@ -40,7 +42,7 @@ impl Session<'_> {
                 Asked::Later(setback) if self.lease.failures < FAILURES_WORTH_WAITING => {
                     return Ok(Flow::Held(setback));
                 }
-                Asked::Overflow(model, _) => self.learn_window(&model),
+                Asked::Overflow(model, _) => _ = self.learn_window(&model),
                 Asked::Later(_) | Asked::ContentRefused(_) => {}
             }
         }
@@ -55,8 +57,7 @@ impl Session<'_> {
         model: &Model,
         cause: &str,
     ) -> Result<Flow> {
-        self.learn_window(model);
-        if self.context.window.is_none() {
+        if self.learn_window(model) && self.context.window.is_none() {
             return self.give_up(role, config, cause).await;
         }
         self.start_epoch(role, config, R::KEEPS_NOTES).await
@@ -83,10 +84,15 @@ impl Session<'_> {
         }
     }
 
-    fn learn_window(&mut self, model: &Model) {
+    /// False if images may be to blame, since they can pass a limit in bytes with few tokens. The next epoch has none.
+    fn learn_window(&mut self, model: &Model) -> bool {
+        if self.context.has_images {
+            return false;
+        }
         tracing::warn!(session = %self.lease.session, model = model.name, "a prompt overflowed; check the model's contextTokens");
         self.context.window = self.window.after_overflow(model, self.context.tokens);
         self.window = Window::of(model, self.context.window.as_ref());
+        true
     }
 
     pub(super) async fn start_epoch<R: Role>(
@@ -98,6 +104,8 @@ impl Session<'_> {
         let mut past = Past { notes: self.context.notes.clone(), ..Past::default() };
         if with_steps {
             let entries = self.store.epoch(&self.lease).await?;
+            past.first_seq =
+                entries.first().filter(|_| self.lease.subagent.is_some()).map_or(0, |first| first.seq);
             let epoch = entries
                 .rsplit(|logged| matches!(logged.entry, Entry::Epoch { .. }))
                 .next()

@@ -22,7 +22,7 @@ use self::model::Asked;
 pub(crate) use self::model::Setback;
 pub(crate) use self::transcript::STEP_PREFIX;
 pub use self::transcript::steps;
-pub(crate) use self::turn::{STILL_RUNNING, TurnState};
+pub(crate) use self::turn::{NOT_YET, STILL_RUNNING, TurnState};
 use self::window::Window;
 use crate::Agent;
 use crate::bell::Ear;

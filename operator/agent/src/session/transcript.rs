@@ -63,7 +63,12 @@ fn told(LogEntry { seq, entry }: &LogEntry<Entry>, bytes: usize) -> Option<Strin
 pub(super) fn latest(entries: &[&LogEntry<Entry>], bytes: usize) -> String {
     let (mut left, mut lines) = (bytes, Vec::new());
     for entry in entries.iter().rev() {
-        let Some(line) = told(entry, (left / 4).max(SHORTEST_EXCERPT_BYTES)) else { continue };
+        let line = match entry.entry {
+            // Mail has tags that say whose words are whose, and a copy would lose them.
+            Entry::Message(Message::User(_)) => Some(format!("{STEP_PREFIX}{} [mail]", entry.seq)),
+            _ => told(entry, (left / 4).max(SHORTEST_EXCERPT_BYTES)),
+        };
+        let Some(line) = line else { continue };
         let Some(rest) = left.checked_sub(line.len()) else { break };
         left = rest;
         lines.push(line);

@@ -16,6 +16,8 @@ use crate::tool::{Answer, Then, ToolError};
 
 /// How a result starts when its command has become a job. A resumed session knows it by this.
 pub(crate) const STILL_RUNNING: &str = "Still running as";
+/// The same for a call that has been put off. The calls after it must not take it for done.
+pub(crate) const NOT_YET: &str = "Not done yet:";
 /// After this, the outcome of a send comes as mail.
 const SEND_PATIENCE: Duration = Duration::from_secs(10);
 const CALLS_AT_ONCE: usize = 8;
@@ -60,7 +62,7 @@ impl TurnState {
     pub(super) fn answered(&mut self, call_id: &str, content: &str, is_error: bool) {
         self.unanswered.retain(|call| call.id != call_id);
         self.any_failed |= is_error;
-        self.any_detached |= content.starts_with(STILL_RUNNING);
+        self.any_detached |= content.starts_with(STILL_RUNNING) || content.starts_with(NOT_YET);
     }
 
     /// No call at all, or none that could be understood.

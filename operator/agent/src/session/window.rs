@@ -59,7 +59,7 @@ impl Window {
 
     /// What to take the window for, since a prompt of about `refused` tokens did not fit. None if that is too little.
     pub(super) fn after_overflow(self, model: &Model, refused: u64) -> Option<Learnt> {
-        let tokens = self.tokens.min(refused) * 9 / 10;
+        let tokens = self.tokens.min(refused).min(model.context_tokens.into()) * 9 / 10;
         (tokens >= SMALLEST).then(|| Learnt {
             model: model.name.clone(),
             configured: model.context_tokens,

@@ -12,8 +12,7 @@ use crate::session::{Session, TurnState};
 use crate::tool::{ToolResult, refused};
 use crate::{recall, search};
 
-pub(super) const EARLIER_IS_RUNNING: &str =
-    "Not run: an earlier call of this turn is still running. Call it again when you are ready.";
+pub(super) const EARLIER_IS_RUNNING: &str = "Not run: an earlier call of this turn is still running, or was put off. Call it again when you are ready.";
 
 /// `mcp` comes last, so that it can be left off.
 pub(super) static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {

@@ -24,7 +24,7 @@ use superagent_store::{Consent, Error, Tx, Worker};
 use super::{machine, report};
 use crate::render;
 use crate::scheduler::SWEEP;
-use crate::session::{Session, TurnState};
+use crate::session::{NOT_YET, Session, TurnState};
 use crate::tool::{Answer, ToolError, ToolResult, arguments, given, refused, tool};
 
 /// An approver must be able to read all that they approve.
@@ -157,7 +157,7 @@ async fn approval(
                 tx.ask_approvers(&worker, (&id, approvers), (&thread.origin, &thread.key), &what).await?;
             }
             let text = format!(
-                "Not called: it needs approval, which has been asked for as {id}. You will be told the decision. \
+                "{NOT_YET} it needs approval, which has been asked for as {id}. You will be told the decision. \
                  Meanwhile do other work, or report waiting with quiet."
             );
             Ok(Err(Answer::says(text).with(tx)))

@@ -12,7 +12,7 @@ use super::hands::Hands;
 use super::{WASTED_TURNS, opening};
 use crate::render;
 use crate::role::{Flow, Next, Rendered, Role};
-use crate::session::{Brief, Past, Session, TurnState};
+use crate::session::{Brief, NOT_YET, Past, Session, TurnState};
 use crate::tool::{Answer, ToolError, ToolResult, arguments, given, message, refused, tool, unknown_tool};
 
 #[derive(Deserialize)]
@@ -64,7 +64,7 @@ pub(super) async fn spawn(session: &Session<'_>, hands: &Hands, call: &Call, tur
     match flow {
         Flow::Answered(text) => Ok(Answer::says(format!("{id} answers:\n{text}"))),
         Flow::Interrupted => Ok(Answer::says(format!(
-            "{id} has paused{}, since there is news for you or your machine is away. To let it go on, spawn with it as `agent`.",
+            "{NOT_YET} {id} has paused{}, since there is news for you or your machine is away. To let it go on, spawn with it as `agent`.",
             if is_briefed { "" } else { " before it read this" }
         ))),
         held => Err(ToolError::LeftOpen(held)),
