@@ -29,6 +29,15 @@ tolerations: []
 affinity: {}
 podAnnotations: {}
 
+# It shares the operator's other settings.
+watchdog:
+  # 0 turns it off.
+  replicas: 1
+  resources:
+    requests:
+      cpu: 20m
+      memory: 64Mi
+
 workers:
   # For Routers that name no image of their own.
   image: buildpack-deps:bookworm

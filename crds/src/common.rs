@@ -26,6 +26,10 @@ pub struct SecretKeyRef {
 }]))]
 pub struct Span(#[schemars(length(max = 32))] pub String);
 
+/// The conditions that the watchdog owns.
+pub const PROGRESSING: &str = "Progressing";
+pub const BUDGET_LOW: &str = "BudgetLow";
+
 /// The part of a status that every kind has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

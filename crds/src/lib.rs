@@ -15,11 +15,11 @@ mod worker;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, JSON};
 use kube::{CustomResourceExt, ResourceExt};
 
-pub use common::{Conditions, NameRef, SecretKeyRef, Span};
+pub use common::{BUDGET_LOW, Conditions, NameRef, PROGRESSING, SecretKeyRef, Span};
 pub use executor::{Executor, ExecutorAllow, ExecutorSpec, ExecutorStatus};
 pub use mcp::{McpServer, McpTool};
 pub use router::{Budget, Model, Models, Proactivity, Protocol, Resources, Retention, Storage, Workers};
-pub use router::{Environment, Prices, Router, RouterSpec, RouterStatus};
+pub use router::{Environment, Prices, Router, RouterSpec, RouterStatus, Watchdog, WatchdogMode};
 pub use source::{Allow, ChatSource, Connection, ForgeSource, Receive, Source, SourceStatus};
 pub use subscription::{ThreadRef, ThreadSubscription, ThreadSubscriptionSpec, ThreadSubscriptionStatus};
 pub use worker::{Mode, Worker, WorkerSpec, WorkerStatus};

@@ -22,6 +22,11 @@ use crate::{Conditions, McpServer, NameRef, SecretKeyRef, Source, SourceStatus, 
         type_ = "string",
         json_path = ".status.conditions[?(@.type==\"Ready\")].status"
     ),
+    printcolumn(
+        name = "Progressing",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Progressing\")].status"
+    ),
     printcolumn(name = "Running", type_ = "integer", json_path = ".status.runningWorkers"),
     printcolumn(name = "Queued", type_ = "integer", json_path = ".status.queuedWorkers"),
     printcolumn(name = "Tokens today", type_ = "integer", json_path = ".status.tokensToday"),
@@ -50,7 +55,9 @@ pub struct RouterSpec {
     pub sources: Vec<Source>,
     /// How Workers run.
     pub workers: Option<Workers>,
-    /// Token limits, checked before every model call. A cached token counts a tenth.
+    /// What is done about Workers that loop or drift.
+    pub watchdog: Option<Watchdog>,
+    /// Limits in tokens and in money, checked before every model call. A cached token counts a tenth.
     pub budget: Option<Budget>,
     /// How long things are kept after their Worker has ended.
     pub retention: Option<Retention>,
@@ -66,7 +73,9 @@ pub struct Models {
     pub router: Option<Model>,
     /// The Workers' model. Use a strong one.
     pub worker: Option<Model>,
-    /// A model for either role while its own is unavailable or out of credit.
+    /// The watchdog's model, which judges Workers and answers superagent ask. A light one is enough.
+    pub watchdog: Option<Model>,
+    /// A model for any role while its own is unavailable or out of credit.
     pub fallback: Option<Model>,
 }
 
@@ -226,6 +235,34 @@ pub struct Budget {
     /// A speculative Worker that has spent this without delivering is discarded. The default is 1000000.
     #[schemars(range(min = 1))]
     pub tokens_per_speculation: Option<i64>,
+    /// Beside tokensPerDay, in the currency of the models' prices. No limit in money has a default.
+    #[schemars(range(min = 0.0001))]
+    pub cost_per_day: Option<f64>,
+    /// Beside tokensPerWorker.
+    #[schemars(range(min = 0.0001))]
+    pub cost_per_worker: Option<f64>,
+    /// Beside speculativeTokensPerDay.
+    #[schemars(range(min = 0.0001))]
+    pub speculative_cost_per_day: Option<f64>,
+    /// Beside tokensPerSpeculation.
+    #[schemars(range(min = 0.0001))]
+    pub cost_per_speculation: Option<f64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Watchdog {
+    /// Act, the default, nudges, restarts and pauses. Report only sets conditions.
+    pub mode: Option<WatchdogMode>,
+    /// A model judges a Worker after this many steps, or after ten minutes with any. The default is 20, and 0 is never.
+    #[schemars(range(min = 0))]
+    pub judge_every: Option<i32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum WatchdogMode {
+    Act,
+    Report,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -238,7 +275,8 @@ pub struct Retention {
     pub transcripts: Option<Span>,
 }
 
-/// What the Router is doing. Besides Ready it has the conditions ModelsReady, SourcesReady, WorkersReady and Sending.
+/// What the Router is doing. Besides Ready it has the conditions ModelsReady, SourcesReady, WorkersReady and Sending,
+/// and from the watchdog Progressing and BudgetLow.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct RouterStatus {

@@ -67,7 +67,8 @@ pub enum Mode {
     Speculative,
 }
 
-/// What the Worker is doing. Besides Ready it has the conditions Complete and WorkspaceReady.
+/// What the Worker is doing. Besides Ready it has the conditions Complete and WorkspaceReady, and from the
+/// watchdog Progressing and BudgetLow.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkerStatus {

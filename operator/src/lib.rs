@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Context;
-use superagent_agent::Agent;
+use superagent_agent::{Agent, Cast, Team};
 use superagent_channels::{Chats, Forges};
 pub use superagent_daemon::install_crypto;
 use superagent_domain::config::Configs;
@@ -74,27 +74,15 @@ impl Services {
         shutdown: CancellationToken,
     ) -> anyhow::Result<()> {
         let (ready, closing) = (Ready::default(), CancellationToken::new());
-        let serving = superagent_web::serve(
-            listener,
-            self.relay.clone(),
-            &self.hub,
-            self.api.clone(),
-            ready.clone(),
-            closing.clone().cancelled_owned(),
-        );
+        let routes = superagent_web::operator_routes(self.relay.clone(), &self.hub, self.api.clone());
+        let serving =
+            superagent_web::serve(listener, routes, ready.clone(), closing.clone().cancelled_owned());
         let working = async {
-            let joined = async {
-                loaded.await;
-                while self.replica.beat(&self.store).await.is_err() {
-                    tokio::time::sleep(Duration::from_secs(1)).await;
-                }
-            };
-            if shutdown.run_until_cancelled(joined).await.is_none() {
+            if shutdown.run_until_cancelled(self.join(loaded, &ready)).await.is_none() {
                 return;
             }
-            ready.store(true, Ordering::Relaxed);
             let leaving = async {
-                self.drive(&shutdown).await;
+                self.drive(Team, &shutdown).await;
                 tokio::time::sleep(LINGER).await;
                 closing.cancel();
                 self.hub.close_links();
@@ -111,8 +99,36 @@ impl Services {
         }
     }
 
+    /// The watchdog's share: its own desks and their API. It hears no event, serves no pod and sends nothing.
+    pub async fn run_for_watchdog(
+        &self,
+        listener: TcpListener,
+        desks: impl Cast,
+        loaded: impl Future<Output = ()>,
+        shutdown: CancellationToken,
+    ) -> anyhow::Result<()> {
+        let (ready, routes) = (Ready::default(), superagent_web::watchdog_routes(self.api.clone()));
+        let working = async {
+            if shutdown.run_until_cancelled(self.join(loaded, &ready)).await.is_some() {
+                self.drive(desks, &shutdown).await;
+            }
+        };
+        tokio::select! {
+            served = superagent_web::serve(listener, routes, ready.clone(), std::future::pending()) => served.context("serving HTTP"),
+            () = working => Ok(()),
+        }
+    }
+
+    async fn join(&self, loaded: impl Future<Output = ()>, ready: &Ready) {
+        loaded.await;
+        while self.replica.beat(&self.store).await.is_err() {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        ready.store(true, Ordering::Relaxed);
+    }
+
     /// Drives sessions until `shutdown`, and then gives them to the other replicas.
-    async fn drive(&self, shutdown: &CancellationToken) {
+    async fn drive(&self, cast: impl Cast, shutdown: &CancellationToken) {
         let beating = async {
             if shutdown.run_until_cancelled(self.replica.keep_beating(&self.store)).await.is_some() {
                 tracing::warn!(
@@ -121,7 +137,7 @@ impl Services {
                 shutdown.cancel();
             }
         };
-        tokio::join!(beating, self.agent.run(shutdown.cancelled()));
+        tokio::join!(beating, self.agent.run(cast, shutdown.cancelled()));
         match tokio::time::timeout(LINGER, self.replica.retire(&self.store)).await {
             Ok(Ok(())) => tracing::info!("handed over"),
             _ => tracing::warn!("could not give up leases; they will expire instead"),

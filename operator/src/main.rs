@@ -8,7 +8,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use superagent_cluster::Client;
 use tracing_subscriber::EnvFilter;
 
-use crate::operate::{Database, Operator, operate};
+use crate::operate::{Database, Operator, operate, watch};
 
 /// One always-on agent for a team, as a Kubernetes operator.
 #[derive(Parser)]
@@ -34,6 +34,8 @@ enum Command {
 enum InCluster {
     /// In its pod: take webhooks, run sessions and reconcile Superagent's resources.
     Operator(Operator),
+    /// In its pod: notice Workers that loop or drift, and answer `ask`.
+    Watchdog(Database),
     /// In its pod: make the bundled database's password Secret, unless it exists.
     EnsurePassword {
         #[arg(long)]
@@ -93,6 +95,7 @@ async fn in_cluster(command: InCluster) -> anyhow::Result<()> {
     let client = async || Client::try_default().await.context("finding the Kubernetes API");
     match command {
         InCluster::Operator(options) => operate(client().await?, options).await,
+        InCluster::Watchdog(database) => watch(client().await?, database).await,
         InCluster::EnsurePassword { secret } => {
             Ok(superagent_cluster::ensure_password(client().await?, &secret).await?)
         }

@@ -1,4 +1,4 @@
-//! `superagent operator`: joins the services to Kubernetes.
+//! `superagent operator` and `superagent watchdog`: each joins the services to Kubernetes.
 
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
@@ -12,9 +12,11 @@ use superagent_domain::caller::{Caller, Permission};
 use superagent_domain::config::Configs;
 use superagent_hub::{Pods, VerifyPod};
 use superagent_store::{Replica, Store};
+use superagent_watchdog::{Desks, Watchdog};
 use superagent_web::api::Gatekeeper;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 #[derive(Args)]
@@ -62,9 +64,7 @@ pub struct Operator {
 
 pub async fn operate(client: Client, options: Operator) -> anyhow::Result<()> {
     let (store, configs) = (options.database.open()?, Configs::default());
-    let anywhere = [SocketAddr::from(([0; 16], 8080)), SocketAddr::from(([0; 4], 8080))];
-    let addresses = if options.listen.is_some() { options.listen.as_slice() } else { &anywhere };
-    let listener = TcpListener::bind(addresses).await.context("listening")?;
+    let listener = listen(options.listen).await?;
     let replica = Replica::new(SocketAddr::new(options.pod_ip, listener.local_addr()?.port()).to_string());
     let identity = PodIdentity(client.clone());
     let verify_pod: VerifyPod = Box::new(move |token| {
@@ -88,7 +88,7 @@ pub async fn operate(client: Client, options: Operator) -> anyhow::Result<()> {
     let cluster = Cluster::new(client, store.clone(), replica, configs, platform);
 
     let (loaded, shutdown) = (CancellationToken::new(), CancellationToken::new());
-    let mut controlling = tokio::spawn({
+    let controlling = tokio::spawn({
         let loaded = loaded.clone();
         async move {
             migrate(&store).await?;
@@ -101,18 +101,58 @@ pub async fn operate(client: Client, options: Operator) -> anyhow::Result<()> {
             anyhow::Ok(())
         }
     });
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let stopping = async {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-            () = shutdown.cancelled() => {}
-            ended = &mut controlling => ended??,
-        }
-        shutdown.cancel();
-        Ok(())
+    tokio::try_join!(
+        services.run(listener, loaded.cancelled(), shutdown.clone()),
+        stop_when_told(controlling, &shutdown)
+    )
+    .map(|_| ())
+}
+
+pub async fn watch(client: Client, database: Database) -> anyhow::Result<()> {
+    let (store, configs, replica) = (database.open()?, Configs::default(), Replica::watchdog());
+    let no_pods = Pods {
+        url: String::new(),
+        verify: Box::new(|_| Box::pin(async { Ok(None) })),
+        package_hosts: Vec::new(),
     };
-    tokio::try_join!(services.run(listener, loaded.cancelled(), shutdown.clone()), stopping).map(|_| ())
+    let surroundings =
+        Surroundings { pods: no_pods, public_url: None, gatekeeper: Box::new(Rbac(Access(client.clone()))) };
+    let services = Services::new(&store, &replica, &configs, surroundings)?;
+    let watchdog = Watchdog::new(client, store.clone(), replica, configs);
+    let (desks, loaded, shutdown) =
+        (Desks(watchdog.clone()), CancellationToken::new(), CancellationToken::new());
+    let controlling = tokio::spawn({
+        let loaded = loaded.clone();
+        async move {
+            // Whichever process starts first must notice a restore before it looks for a Router's history.
+            migrate(&store).await?;
+            watchdog.run(|| loaded.cancel()).await;
+            anyhow::Ok(())
+        }
+    });
+    let serving = services.run_for_watchdog(listen(None).await?, desks, loaded.cancelled(), shutdown.clone());
+    tokio::try_join!(serving, stop_when_told(controlling, &shutdown)).map(|_| ())
+}
+
+async fn listen(given: Option<SocketAddr>) -> anyhow::Result<TcpListener> {
+    let anywhere = [SocketAddr::from(([0; 16], 8080)), SocketAddr::from(([0; 4], 8080))];
+    TcpListener::bind(if given.is_some() { given.as_slice() } else { &anywhere }).await.context("listening")
+}
+
+/// Also when `controlling` ends, which it does only by failing.
+async fn stop_when_told(
+    controlling: JoinHandle<anyhow::Result<()>>,
+    shutdown: &CancellationToken,
+) -> anyhow::Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tokio::select! {
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+        () = shutdown.cancelled() => {}
+        ended = controlling => ended??,
+    }
+    shutdown.cancel();
+    Ok(())
 }
 
 /// Postgres may well start after the operator. A migration that fails is another matter.

@@ -19,6 +19,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Progressing")].status
+      name: Progressing
+      type: string
     - jsonPath: .status.runningWorkers
       name: Running
       type: integer
@@ -55,9 +58,37 @@ spec:
                 - message: must be a duration with a unit, such as 90s, 1h30m or 7d
                   rule: self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')
               budget:
-                description: Token limits, checked before every model call. A cached token counts a tenth.
+                description: >-
+                  Limits in tokens and in money, checked before every model call. A cached token
+                  counts a tenth.
                 nullable: true
                 properties:
+                  costPerDay:
+                    description: >-
+                      Beside tokensPerDay, in the currency of the models' prices. No limit in money
+                      has a default.
+                    format: double
+                    minimum: 0.0001
+                    nullable: true
+                    type: number
+                  costPerSpeculation:
+                    description: Beside tokensPerSpeculation.
+                    format: double
+                    minimum: 0.0001
+                    nullable: true
+                    type: number
+                  costPerWorker:
+                    description: Beside tokensPerWorker.
+                    format: double
+                    minimum: 0.0001
+                    nullable: true
+                    type: number
+                  speculativeCostPerDay:
+                    description: Beside speculativeTokensPerDay.
+                    format: double
+                    minimum: 0.0001
+                    nullable: true
+                    type: number
                   speculativeTokensPerDay:
                     description: |-
                       Apart from tokensPerDay: for looking at messages that do not address the agent, and for speculative Workers
@@ -222,7 +253,7 @@ spec:
                     - model
                     type: object
                   fallback:
-                    description: A model for either role while its own is unavailable or out of credit.
+                    description: A model for any role while its own is unavailable or out of credit.
                     nullable: true
                     properties:
                       anthropicVersion:
@@ -350,6 +381,135 @@ spec:
                     type: object
                   router:
                     description: The Router's model. A light one is enough.
+                    nullable: true
+                    properties:
+                      anthropicVersion:
+                        description: The anthropic-version header, for AnthropicMessages. The default is 2023-06-01.
+                        nullable: true
+                        pattern: ^\d{4}-\d{2}-\d{2}$
+                        type: string
+                      apiKeySecretRef:
+                        description: Where the API key is. Leave it out for an endpoint that needs none.
+                        nullable: true
+                        properties:
+                          key:
+                            description: The key within the Secret. White space around its value is ignored.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: "A Secret in the same namespace, labelled superagent.dev/use: \"true\"."
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      baseURL:
+                        description: The endpoint, such as https://api.deepseek.com/v1.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must start with https:// or http://
+                          rule: self.startsWith('https://') || self.startsWith('http://')
+                      contextTokens:
+                        description: >-
+                          The size of its context window. A conversation is compacted before it gets
+                          there. The default is 128000.
+                        format: int32
+                        minimum: 16000.0
+                        nullable: true
+                        type: integer
+                      extraBody:
+                        description: >-
+                          Provider-specific fields to add to every request, such as reasoning_effort or
+                          thinking.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      images:
+                        description: "Whether it is sent images: those that people attach, and those that it reads. The default is true only for AnthropicMessages."
+                        nullable: true
+                        type: boolean
+                      maxConcurrentCalls:
+                        description: |-
+                          How many calls may be under way at once, across all replicas and all Routers that set a cap for the
+                          same baseURL and key. The rest wait in line. The default is no cap.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      maxOutputTokens:
+                        description: The most tokens that one answer may have, reasoning included.
+                        format: int32
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      model:
+                        description: The model's name at the endpoint.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      prices:
+                        description: With these, the cost of each call is recorded.
+                        nullable: true
+                        properties:
+                          cacheWrite:
+                            description: For those written to Anthropic's cache. The default is 1.25 times input.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            nullable: true
+                            type: number
+                          cachedInput:
+                            description: For those read from the cache. The default is a tenth of input.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            nullable: true
+                            type: number
+                          input:
+                            description: For a prompt's tokens that no cache had.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            type: number
+                          output:
+                            description: For an answer's tokens, reasoning included.
+                            format: double
+                            maximum: 100000000.0
+                            minimum: 0.0
+                            type: number
+                        required:
+                        - input
+                        - output
+                        type: object
+                      protocol:
+                        description: "The API that the endpoint speaks: ChatCompletions, the default, or AnthropicMessages."
+                        enum:
+                        - ChatCompletions
+                        - AnthropicMessages
+                        - null
+                        nullable: true
+                        type: string
+                      stallTimeout:
+                        description: >-
+                          How long the endpoint may send nothing before the call is tried again. The
+                          default is 10m.
+                        maxLength: 32
+                        nullable: true
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                          rule: self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')
+                    required:
+                    - baseURL
+                    - model
+                    type: object
+                  watchdog:
+                    description: >-
+                      The watchdog's model, which judges Workers and answers superagent ask. A light
+                      one is enough.
                     nullable: true
                     properties:
                       anthropicVersion:
@@ -957,6 +1117,27 @@ spec:
                 description: Holds every session and outgoing message. Events are still stored.
                 nullable: true
                 type: boolean
+              watchdog:
+                description: What is done about Workers that loop or drift.
+                nullable: true
+                properties:
+                  judgeEvery:
+                    description: >-
+                      A model judges a Worker after this many steps, or after ten minutes with any.
+                      The default is 20, and 0 is never.
+                    format: int32
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  mode:
+                    description: Act, the default, nudges, restarts and pauses. Report only sets conditions.
+                    enum:
+                    - Act
+                    - Report
+                    - null
+                    nullable: true
+                    type: string
+                type: object
               workers:
                 description: How Workers run.
                 nullable: true
@@ -1275,9 +1456,9 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: >-
-              What the Router is doing. Besides Ready it has the conditions ModelsReady,
-              SourcesReady, WorkersReady and Sending.
+            description: |-
+              What the Router is doing. Besides Ready it has the conditions ModelsReady, SourcesReady, WorkersReady and Sending,
+              and from the watchdog Progressing and BudgetLow.
             nullable: true
             properties:
               conditions:

@@ -132,9 +132,9 @@ spec:
           status:
             default:
               observedGeneration: -1
-            description: >-
-              What the Worker is doing. Besides Ready it has the conditions Complete and
-              WorkspaceReady.
+            description: |-
+              What the Worker is doing. Besides Ready it has the conditions Complete and WorkspaceReady, and from the
+              watchdog Progressing and BudgetLow.
             nullable: true
             properties:
               conditions:

@@ -15,6 +15,7 @@ pub struct Puppet {
     pub server: ModelServer,
     router: Mutex<mpsc::UnboundedReceiver<Prompt>>,
     workers: Mutex<mpsc::UnboundedReceiver<Prompt>>,
+    watchdog: Mutex<mpsc::UnboundedReceiver<Prompt>>,
 }
 
 /// A request that waits for its answer. One that is dropped waits for ever.
@@ -27,9 +28,16 @@ impl Puppet {
     pub async fn start(address: SocketAddr, key: Option<&str>) -> Self {
         let ((to_router, router), (to_workers, workers)) =
             (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let (to_watchdog, watchdog) = mpsc::unbounded_channel();
         let script = move |request: &Request| {
             let (reply, answer) = oneshot::channel();
-            let queue = if request.is_routers() { &to_router } else { &to_workers };
+            let queue = if request.is_routers() {
+                &to_router
+            } else if request.is_watchdogs() {
+                &to_watchdog
+            } else {
+                &to_workers
+            };
             let _ = queue.send(Prompt { request: request.clone(), reply });
             Answer::later(async { answer.await.unwrap_or_else(|_| Answer::never()) })
         };
@@ -37,6 +45,7 @@ impl Puppet {
             server: ModelServer::start(address, key, script).await,
             router: router.into(),
             workers: workers.into(),
+            watchdog: watchdog.into(),
         }
     }
 
@@ -50,9 +59,14 @@ impl Puppet {
         self.next(&self.workers, "a Worker").await
     }
 
+    pub async fn watchdog(&self) -> Prompt {
+        self.next(&self.watchdog, "the watchdog").await
+    }
+
     /// How many requests the Router has made, and how many Workers have.
     pub fn calls(&self) -> (usize, usize) {
-        let requests = self.server.requests();
+        let mut requests = self.server.requests();
+        requests.retain(|request| !request.is_watchdogs());
         let routers = requests.iter().filter(|request| request.is_routers()).count();
         (routers, requests.len() - routers)
     }

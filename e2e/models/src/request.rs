@@ -76,6 +76,10 @@ impl Request {
         self.offers("run") && !self.offers("report")
     }
 
+    pub fn is_watchdogs(&self) -> bool {
+        self.offers("verdict") || self.offers("propose")
+    }
+
     pub fn is_routers(&self) -> bool {
         self.offers("dispatch")
     }

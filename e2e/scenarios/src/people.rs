@@ -86,6 +86,12 @@ impl Person {
         self.kubectl(&[&["superagent"], arguments].concat()).await.unwrap_err().to_string()
     }
 
+    /// The same, with `input` typed in.
+    pub async fn answers(&self, arguments: &[&str], input: &str) -> Result<String> {
+        let [config, path] = self.environment();
+        run("env", &[&[&config, &path, "kubectl", "superagent"], arguments].concat(), input).await
+    }
+
     pub fn starts(&self, arguments: &[&str]) -> tokio::process::Child {
         let mut command = tokio::process::Command::new("env");
         command.args(self.environment()).arg(binary("superagent")).args(arguments);

@@ -33,7 +33,7 @@ impl Bell {
 
 /// A clone hears whatever this one has not.
 #[derive(Clone)]
-pub(crate) struct Ear(watch::Receiver<()>);
+pub struct Ear(watch::Receiver<()>);
 
 impl Ear {
     pub async fn heard(&mut self) {

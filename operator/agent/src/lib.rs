@@ -8,13 +8,13 @@ mod bell;
 mod memory;
 mod outages;
 mod recall;
-mod render;
-mod role;
+pub mod render;
+pub mod role;
 mod router;
 mod scheduler;
 mod search;
-mod session;
-mod tool;
+pub mod session;
+pub mod tool;
 mod worker;
 
 use std::sync::Arc;
@@ -26,7 +26,9 @@ use superagent_store::{Replica, Store};
 
 use crate::outages::Outages;
 use crate::scheduler::Tasks;
+pub use crate::scheduler::{Cast, Team};
 pub use crate::session::steps;
+pub use crate::worker::instructions;
 
 pub struct Agent {
     store: Store,

@@ -26,11 +26,11 @@ const TAGS: [&str; 11] = [
     "report",
 ];
 /// How a text that is marked as untrusted starts.
-pub(crate) const UNTRUSTED: &str = "<untrusted>\n";
+pub const UNTRUSTED: &str = "<untrusted>\n";
 
 /// How many bytes of each kind of text a role is shown without asking.
 #[derive(Clone, Copy)]
-pub(crate) struct Budget {
+pub struct Budget {
     pub trigger_bytes: usize,
     pub earlier_bytes: usize,
     pub earlier_messages: i64,
@@ -50,7 +50,7 @@ impl Budget {
 }
 
 /// Text that cannot pose as a message or end the tag that it is in. Code in it stays as it is.
-pub(crate) fn defused(text: &str) -> String {
+pub fn defused(text: &str) -> String {
     let mut pieces = text.split('<');
     let start = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(start, |defused, piece| {
@@ -60,12 +60,12 @@ pub(crate) fn defused(text: &str) -> String {
     })
 }
 
-pub(crate) fn tagged(tag: &str, text: &str) -> String {
+pub fn tagged(tag: &str, text: &str) -> String {
     format!("<{tag}>\n{}\n</{tag}>", defused(text.trim()))
 }
 
 /// A log or a command's output has its verdict last, so more of the end is kept than of the start.
-pub(crate) fn both_ends(text: &str, bytes: usize, id: &str) -> String {
+pub fn both_ends(text: &str, bytes: usize, id: &str) -> String {
     if text.len() <= bytes {
         return text.to_owned();
     }
@@ -80,12 +80,12 @@ pub(crate) fn both_ends(text: &str, bytes: usize, id: &str) -> String {
 }
 
 /// Whether what follows `before` is untrusted.
-pub(crate) fn is_in_untrusted(before: &str) -> bool {
+pub fn is_in_untrusted(before: &str) -> bool {
     before.rfind("<untrusted>") > before.rfind("</untrusted>")
 }
 
 /// `text`, cut to `bytes`, with the way to the rest.
-pub(crate) fn excerpt(text: &str, bytes: usize, id: &str) -> String {
+pub fn excerpt(text: &str, bytes: usize, id: &str) -> String {
     let shown = head(text, bytes);
     let mut excerpt = storable(shown.trim_end()).into_owned();
     if shown.len() < text.len() {
@@ -113,7 +113,7 @@ fn word(text: &str) -> String {
     line(text, 300).replace([' ', '<', '>', '"'], "_")
 }
 
-pub(crate) fn trigger(trigger: &Trigger, bytes: usize) -> String {
+pub fn trigger(trigger: &Trigger, bytes: usize) -> String {
     let event = &trigger.event;
     let did = match event.kind {
         EventKind::Commented if event.chat().is_some_and(|chat| chat.pressed) => "pressed-a-button",
@@ -164,16 +164,16 @@ pub(crate) fn trigger(trigger: &Trigger, bytes: usize) -> String {
     out
 }
 
-pub(crate) fn attachment(name: &str, of: &str, shown: &str) -> String {
+pub fn attachment(name: &str, of: &str, shown: &str) -> String {
     format!("\n<file name={} of={of}>\n{shown}\n</file>", word(name))
 }
 
 /// It may hold anyone's words.
-pub(crate) fn attached_text(text: &str, bytes: usize, of: &str) -> String {
+pub fn attached_text(text: &str, bytes: usize, of: &str) -> String {
     untrusted(&both_ends(text.trim_end(), bytes, of))
 }
 
-pub(crate) fn message(message: &Text, bytes: usize) -> String {
+pub fn message(message: &Text, bytes: usize) -> String {
     let (from, text) = (
         word(message.author.as_deref().unwrap_or_default()),
         excerpt(&message.body, bytes, message.id.as_str()),
@@ -181,7 +181,7 @@ pub(crate) fn message(message: &Text, bytes: usize) -> String {
     format!("<message from={from} via=terminal>\n{text}\n</message>")
 }
 
-pub(crate) fn note(Note { id, day, content, .. }: &Note) -> String {
+pub fn note(Note { id, day, content, .. }: &Note) -> String {
     let origin = match &content.origin {
         Provenance::Said { name, trigger, .. } => format!("from={} in={trigger}", word(name)),
         Provenance::Learnt { worker, .. } => format!("from={worker}"),
@@ -200,12 +200,12 @@ pub(crate) fn note(Note { id, day, content, .. }: &Note) -> String {
 }
 
 /// As many of `lines` as fit `bytes`, from the first on.
-pub(crate) fn fitting(lines: impl IntoIterator<Item = String>, mut bytes: usize) -> Vec<String> {
+pub fn fitting(lines: impl IntoIterator<Item = String>, mut bytes: usize) -> Vec<String> {
     let fits = |line: &String| bytes.checked_sub(line.len() + 1).map(|left| bytes = left).is_some();
     lines.into_iter().take_while(fits).collect()
 }
 
-pub(crate) fn executor(executor: &Executor) -> String {
+pub fn executor(executor: &Executor) -> String {
     let kind = if executor.terms.shared_with.is_some() { "shared" } else { "their own" };
     let facts = [kind, &executor.platform, if executor.online { "online" } else { "offline" }];
     let facts: Vec<String> = facts
@@ -217,7 +217,7 @@ pub(crate) fn executor(executor: &Executor) -> String {
 }
 
 /// A thread's opening and its `earlier` messages. The opening's body is left out if `shown` has it.
-pub(crate) fn thread(thread: &Thread, earlier: &[Trigger], shown: &[Trigger], budget: Budget) -> String {
+pub fn thread(thread: &Thread, earlier: &[Trigger], shown: &[Trigger], budget: Budget) -> String {
     let place = match (&thread.key, thread.is_pull_request) {
         (key, _) if key.is_chat() => {
             (if thread.desk.is_direct() { "chat=direct" } else { "chat=channel" }).to_owned()
@@ -257,7 +257,7 @@ pub(crate) fn thread(thread: &Thread, earlier: &[Trigger], shown: &[Trigger], bu
     out + "\n</thread>"
 }
 
-pub(crate) fn thread_link(thread: &Thread) -> String {
+pub fn thread_link(thread: &Thread) -> String {
     match &thread.key {
         key if key.is_chat() => format!("{} (chat)", thread.id),
         key => {
@@ -266,12 +266,12 @@ pub(crate) fn thread_link(thread: &Thread) -> String {
     }
 }
 
-pub(crate) fn disposition(trigger: &Trigger) -> String {
+pub fn disposition(trigger: &Trigger) -> String {
     let worker = trigger.worker.as_ref().map(|worker| format!(" to {worker}")).unwrap_or_default();
     format!("{}{worker}: {}", trigger.disposition, defused(&trigger.reason))
 }
 
-pub(crate) fn worker(worker: &Worker) -> String {
+pub fn worker(worker: &Worker) -> String {
     let mut out = format!("{} {} {}: {}", worker.id, worker.name, worker.phase, worker.title);
     if let Some(grant) = &worker.grant {
         let _ = write!(out, " [{}]", grant.repository);
@@ -288,13 +288,13 @@ pub(crate) fn worker(worker: &Worker) -> String {
     out
 }
 
-pub(crate) fn output(bytes: &[u8], job: &JobId, room: usize) -> String {
+pub fn output(bytes: &[u8], job: &JobId, room: usize) -> String {
     let text = String::from_utf8_lossy(bytes);
     let limit = if text.len() <= WHOLE_OUTPUT_BYTES { WHOLE_OUTPUT_BYTES } else { OUTPUT_EXCERPT_BYTES };
     storable(both_ends(&text, limit.min(room), job.as_str()).trim_end()).into_owned()
 }
 
-pub(crate) fn job_result(result: &JobResult, job: &JobId, room: usize) -> String {
+pub fn job_result(result: &JobResult, job: &JobId, room: usize) -> String {
     match output(&result.output, job, room).as_str() {
         "" => format!("[{}]", result.status),
         output => format!("[{}]\n{output}", result.status),

@@ -1,4 +1,4 @@
-//! What makes a session a Router, a Worker or a subagent.
+//! What makes a session a Router, a Worker, a subagent or one of the watchdog's.
 
 use superagent_domain::config::{Model, RouterConfig};
 use superagent_domain::{Problem, ThreadId};
@@ -8,11 +8,12 @@ use superagent_store::{Letter, Result, Thread};
 use crate::session::{Past, Session, Setback, TurnState};
 use crate::tool::ToolResult;
 
-pub(crate) const BATCH: i64 = 20;
+pub const BATCH: i64 = 20;
+const LISTENING_GROWTH_TOKENS: u64 = 5_000;
 
 /// What a session does next.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Next {
+pub enum Next {
     /// Call the model, with any unread mail.
     Continue,
     /// Call the model, and leave unread mail for later.
@@ -22,7 +23,7 @@ pub(crate) enum Next {
 }
 
 #[derive(Debug)]
-pub(crate) enum Flow {
+pub enum Flow {
     Go,
     /// Tell the model this before its next turn.
     Correct(String),
@@ -38,15 +39,17 @@ pub(crate) enum Flow {
 
 /// Mail as the model reads it.
 #[derive(Default)]
-pub(crate) struct Rendered {
+pub struct Rendered {
     pub text: String,
     pub needs_answer: bool,
     /// The thread in which a person now awaits a Worker's answer, and their login.
     pub asked_in: Option<(ThreadId, String)>,
     pub images: Vec<Image>,
+    /// The context is to be replaced, and the new one is to say this.
+    pub restart: Option<String>,
 }
 
-pub(crate) trait Role: Send + Sync {
+pub trait Role: Send + Sync {
     /// Whether its earlier steps matter, so that a new epoch starts with notes on them.
     const KEEPS_NOTES: bool;
 
@@ -56,19 +59,27 @@ pub(crate) trait Role: Send + Sync {
     fn system(&self, config: &RouterConfig) -> String;
 
     /// Calls of a turn run in the order of this rank, and then in the model's.
-    fn rank(call: &Call) -> u8;
+    fn rank(_: &Call) -> u8 {
+        0
+    }
 
     /// Neighbours in a turn of which this holds run at once.
-    fn is_parallel(session: &Session<'_>, call: &Call) -> bool;
+    fn is_parallel(_: &Session<'_>, _: &Call) -> bool {
+        false
+    }
 
     fn next(&mut self, session: &Session<'_>) -> impl Future<Output = Result<Next>> + Send;
 
     /// Holds the session if the role has a reason of its own not to call a model now.
-    fn admit(
-        &mut self,
-        session: &Session<'_>,
-        config: &RouterConfig,
-    ) -> impl Future<Output = Result<Flow>> + Send;
+    fn admit(&mut self, _: &Session<'_>, _: &RouterConfig) -> impl Future<Output = Result<Flow>> + Send {
+        async { Ok(Flow::Go) }
+    }
+
+    /// Whether to start an epoch, when this one has `grown` by so many tokens. By default one that has nothing under
+    /// way soon does, so that its cost does not grow with its age.
+    fn starts_afresh(&mut self, next: Next, grown: u64) -> bool {
+        next == Next::Listen && grown > LISTENING_GROWTH_TOKENS
+    }
 
     /// How many letters one message of the log may take in.
     fn batch(&self) -> i64 {
@@ -99,14 +110,16 @@ pub(crate) trait Role: Send + Sync {
     ) -> impl Future<Output = Result<Flow>> + Send;
 
     /// A thread in which a person is waiting for this session.
-    fn waiting_thread(&self, session: &Session<'_>) -> impl Future<Output = Result<Option<Thread>>> + Send;
+    fn waiting_thread(&self, _: &Session<'_>) -> impl Future<Output = Result<Option<Thread>>> + Send {
+        async { Ok(None) }
+    }
 
     /// The model cannot go on with this context. Whoever is waiting must hear of it.
     fn give_up(&mut self, session: &Session<'_>, cause: &str) -> impl Future<Output = Result<Flow>> + Send;
 }
 
 /// A role's prompt, and the team's instructions after it.
-pub(crate) fn with_instructions(prompt: &str, instructions: &str) -> String {
+pub fn with_instructions(prompt: &str, instructions: &str) -> String {
     match instructions.trim() {
         "" => prompt.to_owned(),
         instructions => format!("{prompt}\n# The team's instructions\n\n{instructions}\n"),

@@ -18,6 +18,26 @@ use crate::worker::WorkerRole;
 
 pub(crate) const SWEEP: Duration = Duration::from_secs(1);
 
+/// Gives each session its role, and runs it.
+pub trait Cast: Clone + Send + Sync + 'static {
+    fn play(&self, session: Session<'_>) -> impl Future<Output = Result<()>> + Send;
+}
+
+/// Routers and Workers.
+#[derive(Clone)]
+pub struct Team;
+
+impl Cast for Team {
+    async fn play(&self, session: Session<'_>) -> Result<()> {
+        if let Some(desk) = session.lease.desk.clone() {
+            return session.run(RouterRole::new(desk)).await;
+        }
+        // A deleted Worker's session was fenced in the same transaction.
+        let worker = session.store.worker_of(&session.lease.session).await?.ok_or(Error::Fenced)?;
+        session.run(WorkerRole::new(worker)).await
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Tasks {
     running: Mutex<HashMap<SessionId, Arc<Bell>>>,
@@ -39,12 +59,12 @@ impl Drop for Place<'_> {
 
 impl Agent {
     /// Drives sessions until `shutdown`, and then lets go of them all. Start it once the configuration has loaded.
-    pub async fn run(self: &Arc<Self>, shutdown: impl Future<Output = ()>) {
+    pub async fn run(self: &Arc<Self>, cast: impl Cast, shutdown: impl Future<Output = ()>) {
         let (mut signals, mut retirements) = (self.store.signals().listen(), self.store.signals().listen());
         let signalled = async {
             loop {
                 match signals.next().await {
-                    (Signal::Session(session), source) => self.ring(session, source == Source::Here),
+                    (Signal::Session(session), source) => self.ring(&cast, session, source == Source::Here),
                     (Signal::Config, _) => self.outages.forget_accounts(),
                     _ => {}
                 }
@@ -52,7 +72,7 @@ impl Agent {
         };
         let swept = async {
             loop {
-                if let Err(error) = self.sweep().await {
+                if let Err(error) = self.sweep(&cast).await {
                     tracing::warn!(%error, "looking for due sessions");
                 }
                 retirements.wait(&Signal::Retired, SWEEP).await;
@@ -68,12 +88,12 @@ impl Agent {
         self.tasks.tracker.wait().await;
     }
 
-    async fn sweep(self: &Arc<Self>) -> Result<()> {
+    async fn sweep(self: &Arc<Self>, cast: &impl Cast) -> Result<()> {
         let due = self.store.due_sessions(&self.replica.id).await?;
         let mut unexpected = self.tasks.running.lock().clone();
         for (session, has_news) in due {
             if unexpected.remove(&session).is_none() || has_news {
-                self.ring(session, false);
+                self.ring(cast, session, false);
             }
         }
         // These were stopped or taken over, or have just ended by themselves.
@@ -82,21 +102,22 @@ impl Agent {
     }
 
     /// With `pass_on`, a session that cannot be claimed is signalled to the other replicas, one of which may have it.
-    fn ring(self: &Arc<Self>, session: SessionId, pass_on: bool) {
+    fn ring(self: &Arc<Self>, cast: &impl Cast, session: SessionId, pass_on: bool) {
         let mut running = self.tasks.running.lock();
         if let Some(bell) = running.get(&session) {
             return bell.ring();
         }
         let (agent, bell) = (self.clone(), running.entry(session.clone()).or_default().clone());
+        let cast = cast.clone();
         self.tasks.tracker.spawn(async move {
             let _place = Place(&agent.tasks, &session, &bell);
-            agent.tasks.stopping.run_until_cancelled(agent.attend(&session, &bell, pass_on)).await;
+            agent.tasks.stopping.run_until_cancelled(agent.attend(&cast, &session, &bell, pass_on)).await;
         });
     }
 
-    async fn attend(&self, session: &SessionId, bell: &Bell, mut pass_on: bool) {
+    async fn attend(&self, cast: &impl Cast, session: &SessionId, bell: &Bell, mut pass_on: bool) {
         loop {
-            match self.drive(session, bell).await {
+            match self.drive(cast, session, bell).await {
                 Ok(false) if pass_on => self.hub.tell_peers(Signal::Session(session.clone())),
                 Ok(false) => {}
                 Ok(true) => pass_on = false,
@@ -113,15 +134,9 @@ impl Agent {
     }
 
     /// Returns whether the session could be claimed.
-    async fn drive(&self, session: &SessionId, bell: &Bell) -> Result<bool> {
+    async fn drive(&self, cast: &impl Cast, session: &SessionId, bell: &Bell) -> Result<bool> {
         let ear = bell.ear();
         let Some(lease) = self.store.claim(&self.replica.id, session).await? else { return Ok(false) };
-        let session = Session::resume(self, lease, ear).await?;
-        if let Some(desk) = session.lease.desk.clone() {
-            return session.run(RouterRole::new(desk)).await.map(|()| true);
-        }
-        // A deleted Worker's session was fenced in the same transaction.
-        let worker = self.store.worker_of(&session.lease.session).await?.ok_or(Error::Fenced)?;
-        session.run(WorkerRole::new(worker)).await.map(|()| true)
+        cast.play(Session::resume(self, lease, ear).await?).await.map(|()| true)
     }
 }

@@ -63,7 +63,7 @@ pub(crate) async fn call(
 
 async fn own(session: &Session<'_>, worker: &Worker) -> Result<Vec<Found>> {
     let store = session.store;
-    let mut messages = store.read_by(&session.lease, &worker.id, OWN_MESSAGES).await?;
+    let mut messages = store.read_by(&worker.session, &worker.id, OWN_MESSAGES).await?;
     for thread in store.threads_of(&worker.id).await? {
         if thread.subscriber.as_ref() == Some(&worker.id) && thread.cleared {
             messages.extend(store.context(&thread.id, Earlier::NotHandedTo(&worker.id), OWN_MESSAGES).await?);

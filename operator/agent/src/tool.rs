@@ -10,9 +10,9 @@ use superagent_store::{Tx, Worker};
 
 use crate::role::Flow;
 
-pub(crate) type ToolResult = Result<Answer, ToolError>;
+pub type ToolResult = Result<Answer, ToolError>;
 
-pub(crate) struct Answer {
+pub struct Answer {
     pub text: String,
     pub is_error: bool,
     pub image: Option<Image>,
@@ -21,7 +21,7 @@ pub(crate) struct Answer {
     pub then: Then,
 }
 
-pub(crate) enum Then {
+pub enum Then {
     Go,
     /// Give this message a moment to leave, so that the next turn knows how it went.
     AwaitSend(OutboxId),
@@ -31,7 +31,7 @@ pub(crate) enum Then {
     End(Box<Ending>),
 }
 
-pub(crate) struct Ending {
+pub struct Ending {
     pub worker: Worker,
     pub phase: Phase,
     pub report: String,
@@ -52,7 +52,7 @@ impl Answer {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum ToolError {
+pub enum ToolError {
     /// The model did not make a proper call.
     #[error("{0}")]
     Malformed(String),
@@ -73,16 +73,11 @@ impl From<Problem> for ToolError {
     }
 }
 
-pub(crate) fn refused<T>(why: impl Into<String>) -> Result<T, ToolError> {
+pub fn refused<T>(why: impl Into<String>) -> Result<T, ToolError> {
     Err(ToolError::Refused(why.into()))
 }
 
-pub(crate) fn tool(
-    name: &'static str,
-    description: &'static str,
-    properties: Value,
-    required: &[&str],
-) -> Tool {
+pub fn tool(name: &'static str, description: &'static str, properties: Value, required: &[&str]) -> Tool {
     Tool {
         name,
         description,
@@ -90,7 +85,7 @@ pub(crate) fn tool(
     }
 }
 
-pub(crate) fn arguments<T: DeserializeOwned>(call: &Call) -> Result<T, ToolError> {
+pub fn arguments<T: DeserializeOwned>(call: &Call) -> Result<T, ToolError> {
     serde_json::from_str(&call.arguments).map_err(|error| {
         let cause = line(&error.to_string(), 300);
         ToolError::Malformed(format!(
@@ -100,7 +95,7 @@ pub(crate) fn arguments<T: DeserializeOwned>(call: &Call) -> Result<T, ToolError
     })
 }
 
-pub(crate) fn unknown_tool(call: &Call, tools: &[Tool]) -> ToolError {
+pub fn unknown_tool(call: &Call, tools: &[Tool]) -> ToolError {
     let names: Vec<&str> = tools.iter().map(|tool| tool.name).collect();
     ToolError::Malformed(format!(
         "There is no tool {:?}. Your tools are {}.",
@@ -110,7 +105,7 @@ pub(crate) fn unknown_tool(call: &Call, tools: &[Tool]) -> ToolError {
 }
 
 /// Text for people to read: not empty, and short enough for a forge to take.
-pub(crate) fn message(field: &str, text: &str) -> Result<String, ToolError> {
+pub fn message(field: &str, text: &str) -> Result<String, ToolError> {
     match text.trim() {
         "" => Err(ToolError::Malformed(format!("{field} is empty."))),
         text if text.chars().count() > MESSAGE_CHARS => {
@@ -121,6 +116,6 @@ pub(crate) fn message(field: &str, text: &str) -> Result<String, ToolError> {
 }
 
 /// Models often fill an optional argument with an empty string.
-pub(crate) fn given(text: Option<String>) -> Option<String> {
+pub fn given(text: Option<String>) -> Option<String> {
     text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
 }

@@ -56,7 +56,7 @@ impl std::fmt::Display for Unavailable {
 }
 
 pub(crate) struct Connection {
-    client: Client,
+    pub client: Client,
     pub namespace: String,
     service: String,
     /// Of the namespace's part of the API.
@@ -76,7 +76,7 @@ pub(crate) fn segment(name: &str) -> Result<&str> {
 }
 
 impl Connection {
-    pub async fn open(target: Target) -> Result<Self> {
+    pub async fn open(target: Target, to_watchdog: bool) -> Result<Self> {
         let options = KubeConfigOptions { context: target.context, ..KubeConfigOptions::default() };
         let loading = async {
             anyhow::Ok(match target.kubeconfig {
@@ -93,7 +93,8 @@ impl Connection {
         let (system, service) =
             target.service.split_once('/').context("write --service as NAMESPACE/NAME")?;
         let (system, service, team) = (segment(system)?, segment(service)?, segment(&namespace)?);
-        let path = format!("/api/v1/namespaces/{system}/services/{service}:http/proxy{ROOT}/{team}");
+        let suffix = if to_watchdog { "-watchdog" } else { "" };
+        let path = format!("/api/v1/namespaces/{system}/services/{service}{suffix}:http/proxy{ROOT}/{team}");
         let client = Client::try_from(config).context("cannot use the kubeconfig")?;
         Ok(Self { client, namespace, service: target.service, path, key: None, has_answered: false })
     }

@@ -1,10 +1,12 @@
 //! The commands that people run from their own terminals, as `superagent` or as `kubectl superagent`.
 
+mod ask;
 mod chat;
 mod connection;
 mod executors;
 mod memory;
 mod output;
+mod patch;
 mod workers;
 
 use anyhow::Result;
@@ -27,6 +29,8 @@ pub struct Options {
 pub enum Command {
     /// Talk to the agent, as in a direct message
     Chat(chat::Chat),
+    /// Ask the watchdog why something happened, or did not
+    Ask(ask::Ask),
     /// Print what a Worker was told, and what it did
     Logs(workers::Logs),
     /// Give a Worker a message. One that has ended resumes
@@ -45,9 +49,10 @@ pub enum Command {
 }
 
 pub async fn run(Options { target, output }: Options, command: Command) -> Result<()> {
-    let operator = &mut Connection::open(target).await?;
+    let operator = &mut Connection::open(target, matches!(command, Command::Ask(_))).await?;
     let done = match command {
         Command::Chat(options) => return chat::converse(operator, output, options).await,
+        Command::Ask(options) => return ask::ask(operator, output, options).await,
         Command::Logs(options) => return workers::logs(operator, output, options).await,
         Command::Approve(options) => return workers::approve(operator, output, options).await,
         Command::Executor(command) => return executors::executor(operator, output, command).await,

@@ -15,7 +15,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Mutex;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Key {
+pub struct Key {
     pub namespace: String,
     pub name: String,
 }
@@ -43,7 +43,7 @@ impl fmt::Display for Key {
     }
 }
 
-pub(crate) trait Kind:
+pub trait Kind:
     Resource<DynamicType = (), Scope = NamespaceResourceScope>
     + Clone
     + Debug
@@ -65,17 +65,23 @@ impl<K> Kind for K where
 {
 }
 
-pub(crate) struct Cache<K: Kind> {
+pub struct Cache<K: Kind> {
     client: Client,
     config: watcher::Config,
     reader: Store<K>,
     writer: Mutex<Writer<K>>,
+    tidy: fn(&mut K),
 }
 
 impl<K: Kind> Cache<K> {
     pub fn new(client: &Client, config: watcher::Config) -> Self {
         let (reader, writer) = kube::runtime::reflector::store();
-        Self { client: client.clone(), config, reader, writer: Mutex::new(writer) }
+        Self { client: client.clone(), config, reader, writer: Mutex::new(writer), tidy: |_| {} }
+    }
+
+    /// Changes each object before it is kept.
+    pub fn tidying(self, tidy: fn(&mut K)) -> Self {
+        Self { tidy, ..self }
     }
 
     pub fn api(&self, namespace: &str) -> Api<K> {
@@ -114,9 +120,9 @@ impl<K: Kind> Cache<K> {
             let event = match event {
                 Ok(Event::Init) => Some(Event::Init),
                 Ok(Event::InitDone) => Some(Event::InitDone),
-                Ok(Event::InitApply(object)) => readable(object).map(Event::InitApply),
-                Ok(Event::Apply(object)) => readable(object).map(Event::Apply),
-                Ok(Event::Delete(object)) => readable(object).map(Event::Delete),
+                Ok(Event::InitApply(object)) => readable(object, self.tidy).map(Event::InitApply),
+                Ok(Event::Apply(object)) => readable(object, self.tidy).map(Event::Apply),
+                Ok(Event::Delete(object)) => readable(object, self.tidy).map(Event::Delete),
                 Err(error) => {
                     tracing::warn!(kind = %K::kind(&()), %error, "watching");
                     None
@@ -141,10 +147,11 @@ impl<K: Kind> Cache<K> {
 }
 
 /// One malformed object must not block the rest.
-fn readable<K: Kind>(object: DeserializeGuard<K>) -> Option<K> {
+fn readable<K: Kind>(object: DeserializeGuard<K>, tidy: fn(&mut K)) -> Option<K> {
     let key = Key::of(&object);
     let mut object =
         object.0.inspect_err(|error| tracing::warn!(%key, %error, "skipping an unreadable object")).ok()?;
     object.meta_mut().managed_fields = None;
+    tidy(&mut object);
     Some(object)
 }

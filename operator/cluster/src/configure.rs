@@ -2,23 +2,41 @@
 
 use std::collections::{HashMap, HashSet};
 
-use k8s_openapi::api::core::v1::Namespace;
-use kube::{Api, ResourceExt};
+use k8s_openapi::api::core::v1::{Namespace, Secret};
+use kube::runtime::watcher;
+use kube::{Api, Client, ResourceExt};
 use parking_lot::Mutex;
+use superagent_crds::{Router, USE_LABEL};
 use superagent_domain::RouterId;
+use superagent_domain::config::Configs;
+use superagent_store::Store;
 
-use crate::cache::Key;
+use crate::cache::{Cache, Key};
 use crate::queue::{Again, Queue};
-use crate::{Cluster, Result, SWEEP, resolve};
+use crate::{Result, SWEEP, resolve};
 
 /// Each Router object's UID and the history that it belongs to.
 type Histories = Mutex<HashMap<Key, (String, RouterId)>>;
 /// Routers whose latest change has yet to reach Postgres.
 type Unrecorded = Mutex<HashSet<Key>>;
 
-impl Cluster {
-    /// Runs for ever, and calls `loaded` once every existing Router has its configuration.
-    pub async fn configure(&self, loaded: impl FnOnce()) {
+pub struct Catalog {
+    client: Client,
+    store: Store,
+    configs: Configs,
+    pub routers: Cache<Router>,
+    secrets: Cache<Secret>,
+}
+
+impl Catalog {
+    pub fn new(client: &Client, store: &Store, configs: &Configs, routers: Cache<Router>) -> Self {
+        let secrets = Cache::new(client, watcher::Config::default().labels(&format!("{USE_LABEL}=true")));
+        Self { client: client.clone(), store: store.clone(), configs: configs.clone(), routers, secrets }
+    }
+
+    /// Runs for ever, and calls `loaded` once every existing Router has its configuration. `changed` is told of
+    /// each Router that has been looked at, and whether its configuration is another now.
+    pub async fn configure(&self, loaded: impl FnOnce(), changed: impl Fn(Key, bool)) {
         let (queue, histories, unrecorded) = (Queue::default(), Histories::default(), Unrecorded::default());
         let routers = self.routers.follow(|key, _| queue.add(key));
         let secrets = self.secrets.follow(|secret, _| {
@@ -29,14 +47,18 @@ impl Cluster {
         let resolving = async {
             tokio::join!(self.routers.loaded(), self.secrets.loaded());
             for key in self.routers.keys(|_| true) {
-                while let Err(error) = self.configure_router(key.clone(), &histories, &unrecorded).await {
+                while let Err(error) =
+                    self.configure_router(key.clone(), &histories, &unrecorded, &changed).await
+                {
                     tracing::warn!(%key, %error, "loading a Router");
                     tokio::time::sleep(SWEEP).await;
                 }
             }
             loaded();
             queue
-                .run("Router configuration", |key| self.configure_router(key, &histories, &unrecorded))
+                .run("Router configuration", |key| {
+                    self.configure_router(key, &histories, &unrecorded, &changed)
+                })
                 .await;
         };
         tokio::join!(routers, secrets, resolving);
@@ -47,6 +69,7 @@ impl Cluster {
         key: Key,
         histories: &Histories,
         unrecorded: &Unrecorded,
+        changed: &impl Fn(Key, bool),
     ) -> Result<Again> {
         let before = self.configs.named(&key.namespace, &key.name);
         if let Some(router) = self.routers.get(&key) {
@@ -54,7 +77,7 @@ impl Cluster {
             let config = resolve(id.clone(), &router, &|name| self.secrets.get(&key.beside(name)));
             let (unchanged, retention) = (before.as_deref() == Some(&config), config.retention);
             self.configs.put(config);
-            self.router_queue.add(key.clone());
+            changed(key.clone(), false);
             if unchanged && !unrecorded.lock().contains(&key) {
                 return Ok(None);
             }
@@ -65,8 +88,7 @@ impl Cluster {
             histories.lock().remove(&key);
             self.configs.remove(&key.namespace, &key.name);
         }
-        let workers = self.workers.keys(|worker| Key::of(worker).beside(&worker.spec.router_ref.name) == key);
-        workers.into_iter().for_each(|worker| self.worker_queue.add(worker));
+        changed(key, true);
         Ok(None)
     }
 

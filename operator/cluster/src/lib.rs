@@ -18,28 +18,30 @@ mod worker;
 use std::sync::Arc;
 use std::time::Duration;
 
-use k8s_openapi::api::core::v1::{Pod, Secret};
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, Preconditions};
 use kube::runtime::events::Recorder;
 use kube::runtime::watcher;
-use superagent_crds::{Executor, Router, ThreadSubscription, USE_LABEL, WORKER_LABEL, Worker};
+use superagent_crds::{Executor, Router, ThreadSubscription, WORKER_LABEL, Worker};
 use superagent_domain::config::Configs;
 use superagent_store::{Replica, Signal, Store};
 
 pub use crate::access::Access;
-use crate::cache::{Cache, Key};
+pub use crate::cache::{Cache, Key, Kind};
+pub use crate::configure::Catalog;
 pub use crate::password::ensure_password;
 pub use crate::pod_identity::PodIdentity;
-use crate::queue::Queue;
+pub use crate::queue::{Again, Queue};
 pub use crate::resolve::resolve;
 pub use crate::sources::source_statuses;
+pub use crate::status::Builder;
 pub use kube::Client;
 
 const MANAGER: &str = "superagent";
 const SWEEP: Duration = Duration::from_secs(1);
 
-type Result<T, E = Error> = std::result::Result<T, E>;
+pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -71,8 +73,7 @@ pub struct Cluster {
     configs: Configs,
     platform: Platform,
     recorder: Recorder,
-    routers: Cache<Router>,
-    secrets: Cache<Secret>,
+    catalog: Catalog,
     workers: Cache<Worker>,
     pods: Cache<Pod>,
     subscriptions: Cache<ThreadSubscription>,
@@ -93,11 +94,16 @@ impl Cluster {
         platform: Platform,
     ) -> Arc<Self> {
         let all = watcher::Config::default;
+        let routers = Cache::new(&client, all()).tidying(|router: &mut Router| {
+            router.status.iter_mut().for_each(|status| status::keep_own(&mut status.conditions));
+        });
+        let workers = Cache::new(&client, all()).tidying(|worker: &mut Worker| {
+            worker.status.iter_mut().for_each(|status| status::keep_own(&mut status.conditions));
+        });
         Arc::new(Self {
             recorder: Recorder::new(client.clone(), MANAGER.into()),
-            routers: Cache::new(&client, all()),
-            secrets: Cache::new(&client, all().labels(&format!("{USE_LABEL}=true"))),
-            workers: Cache::new(&client, all()),
+            catalog: Catalog::new(&client, &store, &configs, routers),
+            workers,
             pods: Cache::new(&client, all().labels(WORKER_LABEL)),
             subscriptions: Cache::new(&client, all()),
             executors: Cache::new(&client, all()),
@@ -112,6 +118,18 @@ impl Cluster {
             configs,
             platform,
         })
+    }
+
+    /// Runs for ever, and calls `loaded` once every existing Router has its configuration.
+    pub async fn configure(&self, loaded: impl FnOnce()) {
+        let changed = |key: Key, is_another: bool| {
+            let is_its = |worker: &Worker| Key::of(worker).beside(&worker.spec.router_ref.name) == key;
+            if is_another {
+                self.workers.keys(is_its).into_iter().for_each(|worker| self.worker_queue.add(worker));
+            }
+            self.router_queue.add(key);
+        };
+        self.catalog.configure(loaded, changed).await;
     }
 
     /// Keeps objects and rows in step whenever this replica leads, and its caches warm when it does not.
@@ -147,7 +165,7 @@ impl Cluster {
                 }
                 tracing::info!(paused = standing.paused, "leading");
                 let keys = [
-                    self.routers.keys(|_| true),
+                    self.catalog.routers.keys(|_| true),
                     self.workers.keys(|_| true),
                     self.subscriptions.keys(|_| true),
                     self.executors.keys(|_| true),
@@ -211,7 +229,7 @@ impl Cluster {
 }
 
 /// Treats an answer with this HTTP status as "nothing to do".
-fn unless<T>(code: u16, result: kube::Result<T>) -> kube::Result<Option<T>> {
+pub fn unless<T>(code: u16, result: kube::Result<T>) -> kube::Result<Option<T>> {
     match result {
         Err(kube::Error::Api(status)) if status.code == code => Ok(None),
         other => other.map(Some),

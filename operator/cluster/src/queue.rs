@@ -18,10 +18,10 @@ const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(15);
 
 /// When to look at an object again even if nothing changes.
-pub(crate) type Again = Option<Duration>;
+pub type Again = Option<Duration>;
 
 #[derive(Default)]
-pub(crate) struct Queue {
+pub struct Queue {
     due: Mutex<Due>,
     added: Notify,
 }

@@ -18,7 +18,7 @@ const REFRESH: Duration = Duration::from_secs(3);
 impl Cluster {
     pub(crate) async fn reconcile_router(&self, key: Key) -> Result<Again> {
         let (Some(router), Some(config)) =
-            (self.routers.get(&key), self.configs.named(&key.namespace, &key.name))
+            (self.catalog.routers.get(&key), self.configs.named(&key.namespace, &key.name))
         else {
             return Ok(None);
         };
@@ -35,6 +35,7 @@ impl Cluster {
 fn status(router: &Router, config: &RouterConfig, health: &RouterHealth, paused: bool) -> RouterStatus {
     let models = (config.router_model.as_ref().err())
         .or(config.worker_model.as_ref().err())
+        .or(config.watchdog_model.as_ref().err())
         .or(config.fallback_model.as_ref().err())
         .or(health.holds.iter().find(|hold| hold.reason.is_about_a_model()));
     let (source_statuses, problems): (Vec<_>, Vec<_>) =
@@ -42,7 +43,7 @@ fn status(router: &Router, config: &RouterConfig, health: &RouterHealth, paused:
     let sources = problems.iter().flatten().next();
     let sending = health.send_failure.as_ref().map(|cause| Reason::SendFailed.because(cause));
     let restored = paused.then(|| Reason::Restored.because("the database was restored, so everything is paused; check the Workers, then run `superagent resume`"));
-    let held = config.may_spend(health.tokens_today, false).err();
+    let held = config.may_spend(health.today, false).err();
 
     let before = router.status.as_ref().map(|status| &status.conditions);
     let conditions = Builder::new(router.metadata.generation, before)
@@ -61,9 +62,9 @@ fn status(router: &Router, config: &RouterConfig, health: &RouterHealth, paused:
         queued_workers: Some(health.queued_workers),
         waiting_triggers: Some(health.waiting_triggers),
         parked_triggers: Some(health.parked_triggers),
-        tokens_today: Some(health.tokens_today),
-        cost_today: health.cost_today.shown(),
-        speculative_tokens_today: Some(health.speculative_tokens_today),
+        tokens_today: Some(health.today.tokens),
+        cost_today: health.cost_today().shown(),
+        speculative_tokens_today: Some(health.speculative_today.tokens),
         kept_volumes: Some(health.kept_volumes),
         sources: source_statuses,
     }

@@ -12,7 +12,7 @@ use kube::{Api, ResourceExt};
 use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::json;
-use superagent_crds::Conditions;
+use superagent_crds::{BUDGET_LOW, Conditions, PROGRESSING};
 use superagent_domain::text::{head, line};
 use superagent_domain::{Problem, Reason};
 use tokio::time::Instant;
@@ -30,7 +30,7 @@ const EVENT_NOTE_BYTES: usize = 1000;
 pub(crate) type Writes = Mutex<HashMap<String, Instant>>;
 
 /// The conditions of a new status, which keep their times from the old one unless they flip.
-pub(crate) struct Builder<'a> {
+pub struct Builder<'a> {
     before: &'a [Condition],
     built: Conditions,
 }
@@ -64,6 +64,10 @@ impl<'a> Builder<'a> {
         }
     }
 
+    pub fn build(self) -> Conditions {
+        self.built
+    }
+
     /// Adds `Ready`, and with a problem `Reconciling` or `Stalled`, as kstatus reads them.
     pub fn ready(self, problem: Option<&Problem>, reason: &str, message: &str) -> Conditions {
         let ready = self.check("Ready", problem, reason, message);
@@ -75,6 +79,11 @@ impl<'a> Builder<'a> {
             None => ready.built,
         }
     }
+}
+
+/// Leaves out the watchdog's conditions, which the operator must neither compare nor write.
+pub(crate) fn keep_own(status: &mut Conditions) {
+    status.conditions.retain(|condition| ![PROGRESSING, BUDGET_LOW].contains(&condition.type_.as_str()));
 }
 
 fn find<'a>(conditions: &'a Conditions, kind: &str) -> Option<&'a Condition> {

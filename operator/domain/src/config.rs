@@ -9,6 +9,7 @@ use parking_lot::RwLock;
 use url::Url;
 
 use crate::authority::{Allow, Grant};
+use crate::budget::{Budget, Reached, Spent};
 use crate::chat::ChatConnection;
 use crate::{Filter, Prices, Problem, Reach, Reason, Repository, RouterId};
 
@@ -46,7 +47,9 @@ pub struct RouterConfig {
     pub generation: i64,
     pub router_model: Result<Model, Problem>,
     pub worker_model: Result<Model, Problem>,
-    /// For either role, while its own model is unavailable or out of credit.
+    pub watchdog_model: Result<Model, Problem>,
+    pub watchdog: Watchdog,
+    /// For any role, while its own model is unavailable or out of credit.
     pub fallback_model: Result<Option<Model>, Problem>,
     pub instructions: String,
     pub proactivity: Proactivity,
@@ -83,20 +86,14 @@ impl RouterConfig {
         })
     }
 
-    /// Whether a model may be called, after `tokens_today`. Speculation has a budget of its own.
-    pub fn may_spend(&self, tokens_today: i64, speculative: bool) -> Result<(), Problem> {
-        let (name, (field, limit)) = (
-            &self.name,
-            match speculative {
-                true => ("speculativeTokensPerDay", self.budget.speculative_tokens_per_day),
-                false => ("tokensPerDay", self.budget.tokens_per_day),
-            },
-        );
+    /// Whether a model may be called, after what was spent `today`. Speculation has a budget of its own.
+    pub fn may_spend(&self, today: Spent, speculative: bool) -> Result<(), Problem> {
+        let name = &self.name;
         if self.suspended {
             Err(Reason::Suspended.because(format!("Router {name} has suspend: true")))
-        } else if tokens_today >= limit {
+        } else if let Some(Reached { amount, field }) = self.budget.of_day(speculative).reached(today) {
             Err(Reason::DailyBudgetExhausted.because(format!(
-                "Router {name} has spent its {limit} tokens for today; raise budget.{field}, or wait for midnight UTC"
+                "Router {name} has spent {amount} for today; raise budget.{field}, or wait for midnight UTC"
             )))
         } else {
             Ok(())
@@ -226,13 +223,12 @@ pub struct Environment {
     pub setup: Option<String>,
 }
 
-/// In weighted tokens: a cached one counts a tenth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Budget {
-    pub tokens_per_day: i64,
-    pub tokens_per_worker: i64,
-    pub speculative_tokens_per_day: i64,
-    pub tokens_per_speculation: i64,
+pub struct Watchdog {
+    /// It may nudge, restart and pause Workers, and not just report.
+    pub acts: bool,
+    /// In steps. None for never.
+    pub judge_every: Option<u32>,
 }
 
 /// How long things are kept after their Worker has ended.

@@ -18,6 +18,16 @@ impl Desk {
         Self(format!("direct {source}/{channel}"))
     }
 
+    /// Where the watchdog's model judges Workers. The watchdog's own process drives it, as it does the next.
+    pub fn judge() -> Self {
+        Self("watchdog".into())
+    }
+
+    /// For one maintainer's questions to the watchdog.
+    pub fn asked_by(channel: &str) -> Self {
+        Self(format!("watchdog {channel}"))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

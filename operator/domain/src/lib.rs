@@ -2,6 +2,7 @@
 
 pub mod approval;
 pub mod authority;
+pub mod budget;
 pub mod caller;
 pub mod chat;
 pub mod command;
@@ -18,6 +19,7 @@ mod outbound;
 mod person;
 mod place;
 mod problem;
+pub mod proposal;
 mod repository;
 pub mod routing;
 pub mod search;

@@ -36,6 +36,7 @@ pub enum Reason {
     DailyBudgetExhausted,
     WorkerBudgetExhausted,
     Suspended,
+    Stuck,
     AtCapacity,
     ThreadTaken,
     NotPermitted,

@@ -65,7 +65,7 @@ create table sockets (
     primary key (router_id, source, replica)
 );
 
--- Who has been told that the agent will not act for them.
+-- What has been said once: that the agent will not act for someone, or that a budget is spent.
 create table refusals (
     router_id text not null references routers,
     source    text not null,
@@ -79,6 +79,8 @@ create table replicas (
     -- Where other replicas reach it, and what they must show.
     address      text not null,
     secret       text not null,
+    -- It drives the watchdog's desks and no other session, never leads, and is nobody's peer.
+    is_watchdog  boolean not null default false,
     heartbeat_at timestamptz not null default now(),
     -- Since when its heartbeats have had no gap. Only a steady replica may take another for dead.
     steady_since timestamptz not null default now()
@@ -108,6 +110,8 @@ create table sessions (
     calling     bigint,
     ticket      bigint,
     paused      boolean not null default false,
+    -- The watchdog has paused it, until a person writes to it.
+    stuck       boolean not null default false,
     idle_since  timestamptz default 'epoch',
     -- The inbox's state, kept on this row so that going idle checks it under the row's lock.
     unread      boolean not null default false,
@@ -155,11 +159,12 @@ create index texts_by_session on texts (session_id, seq);
 create table inbox (
     id         bigint generated always as identity,
     session_id text not null references sessions,
-    kind       text not null check (kind in ('trigger', 'thread', 'job', 'notice', 'message', 'guidance')),
+    kind       text not null check (kind in ('trigger', 'thread', 'job', 'notice', 'message', 'guidance', 'restart')),
     -- An id, or the notice's text.
     body       text not null,
     -- Other mail is read with the next turn, and causes none.
     wakes      boolean not null,
+    at         timestamptz not null default now(),
     primary key (session_id, id)
 );
 
@@ -230,7 +235,37 @@ create table workers (
 create index workers_ended on workers (ended_at) where ended_at is not null and not purged;
 create unique index workers_by_name on workers (namespace, name) where deleted_at is null;
 create index workers_live on workers (router_id, phase, queued_at) where deleted_at is null;
+create index workers_active on workers (id) where phase in ('Queued', 'Running');
 create index workers_changed on workers (id) where changed;
+
+-- What the watchdog knows of a Worker. Positions are in its log.
+create table watches (
+    worker_id  text primary key references workers on delete cascade,
+    seen_seq   integer not null default 0,
+    -- Earlier steps are no evidence: the watchdog has acted on them, or a person has spoken since.
+    since_seq  integer not null default 0,
+    -- The ladder's latest step, and why it was taken.
+    standing   text,
+    -- The requester has been told of a pause, and has not written since.
+    told       boolean not null default false,
+    judged_seq integer not null default 0,
+    judged_at  timestamptz not null default now(),
+    to_judge   boolean not null default false,
+    -- The model's judgement, until the watchdog has acted on it.
+    verdict    text,
+    -- The limit of which the Worker has been warned.
+    warned     text
+);
+create index watches_waiting on watches (judged_at) where to_judge or verdict is not null;
+
+-- Changes that the watchdog has suggested in a conversation.
+create table proposals (
+    session_id text not null references sessions,
+    seq        integer not null,
+    proposal   text not null,
+    created_at timestamptz not null default now(),
+    primary key (session_id, seq)
+);
 
 create table subscriptions (
     id         text primary key,

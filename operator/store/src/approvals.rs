@@ -277,6 +277,9 @@ impl Tx {
         match (consent, trigger.event.thread_key()) {
             (Consent::Given, _) => {
                 self.wake_worker(worker, &Mail::Trigger(trigger.id.clone())).await?;
+                if trigger.event.is_from_a_person() {
+                    self.give_fresh_start(worker).await?;
+                }
                 let was_asked = trigger.event.is_from_a_person()
                     && !worker.is_muted()
                     && trigger.disposition != Disposition::Batched;

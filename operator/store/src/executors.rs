@@ -59,7 +59,7 @@ macro_rules! select_executors {
                  (select count(*) from jobs j join workspaces p on p.id = j.workspace_id
                   where p.executor_id = e.id and p.volume <> 'gone' and j.status is null and not j.cancelled) as jobs,
                  -- A host cannot be blamed for a time in which it had no operator to dial.
-                 coalesce(greatest(seen_at, (select min(steady_since) from replicas where heartbeat_at > now() - interval '3 seconds'))
+                 coalesce(greatest(seen_at, (select min(steady_since) from replicas where not is_watchdog and heartbeat_at > now() - interval '3 seconds'))
                           < now() - pool_expiry, false) and not ", is_online!(), " as expired
              from executors e where revoked_at is null and ", $rest
         )

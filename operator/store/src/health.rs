@@ -2,6 +2,7 @@
 
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
+use superagent_domain::budget::Spent;
 use superagent_domain::{Cost, Problem, RouterId};
 
 use crate::json::{self, Json};
@@ -16,13 +17,18 @@ pub struct RouterHealth {
     pub queued_workers: i64,
     pub waiting_triggers: i64,
     pub parked_triggers: i64,
-    pub tokens_today: i64,
-    pub speculative_tokens_today: i64,
-    pub cost_today: Cost,
+    pub today: Spent,
+    pub speculative_today: Spent,
     /// Expired volumes whose unpushed work could not be saved.
     pub kept_volumes: i64,
     /// The cause of the latest send that failed in the last day, or is failing now.
     pub send_failure: Option<String>,
+}
+
+impl RouterHealth {
+    pub fn cost_today(&self) -> Cost {
+        Cost(self.today.cost.0 + self.speculative_today.cost.0)
+    }
 }
 
 #[derive(Debug)]
@@ -59,9 +65,23 @@ impl FromRow<'_, PgRow> for SourceHealth {
 }
 
 impl Store {
+    /// Of the day's budget, and of that for speculation.
+    pub(crate) async fn spent_today(&self, router: &RouterId) -> Result<[Spent; 2]> {
+        let sums = sqlx::query_as(
+            "select speculative, sum(tokens)::bigint, sum(cost)::bigint from spend
+             where router_id = $1 and day = (now() at time zone 'utc')::date group by speculative",
+        );
+        let (sums, mut spent): (Vec<(bool, i64, Cost)>, _) =
+            (sums.bind(router).fetch_all(&self.pool).await?, [Spent::default(); 2]);
+        sums.into_iter()
+            .for_each(|(speculative, tokens, cost)| spent[usize::from(speculative)] = Spent { tokens, cost });
+        Ok(spent)
+    }
+
     pub async fn router_health(&self, router: &RouterId) -> Result<RouterHealth> {
         let holds: Vec<Json<Problem>> = sqlx::query_scalar(
             "select distinct hold from sessions where router_id = $1 and due_at is not null and hold is not null
+               and not starts_with(coalesce(desk, ''), 'watchdog')
              order by hold limit 50",
         )
         .bind(router)
@@ -91,16 +111,9 @@ impl Store {
             .await?;
         let kept_volumes =
             sqlx::query_scalar("select count(*) from workspaces where router_id = $1 and volume = 'kept'");
-        let spent = sqlx::query_as(
-            "select coalesce(sum(tokens) filter (where not speculative), 0)::bigint,
-                    coalesce(sum(tokens) filter (where speculative), 0)::bigint, coalesce(sum(cost), 0)::bigint
-             from spend where router_id = $1 and day = (now() at time zone 'utc')::date",
-        );
-        let (tokens_today, speculative_tokens_today, cost_today) =
-            spent.bind(router).fetch_one(&self.pool).await?;
+        let [today, speculative_today] = self.spent_today(router).await?;
         Ok(RouterHealth {
-            speculative_tokens_today,
-            cost_today,
+            speculative_today,
             kept_volumes: kept_volumes.bind(router).fetch_one(&self.pool).await?,
             holds: holds.into_iter().map(|hold| hold.0).collect(),
             sources: sources.fetch_all(&self.pool).await?,
@@ -108,7 +121,7 @@ impl Store {
             queued_workers,
             waiting_triggers,
             parked_triggers,
-            tokens_today,
+            today,
             send_failure,
         })
     }

@@ -17,6 +17,8 @@ pub enum Mail {
     Message(TextId),
     /// The repository's guidance has been read, or has changed.
     Guidance,
+    /// The watchdog wants a fresh context, and says this.
+    Restart(String),
 }
 
 #[derive(Debug)]
@@ -33,6 +35,7 @@ impl Mail {
             Self::Job(id) => ("job", id.to_string()),
             Self::Notice(text) => ("notice", text.clone()),
             Self::Message(id) => ("message", id.to_string()),
+            Self::Restart(why) => ("restart", why.clone()),
             Self::Guidance => ("guidance", String::new()),
         }
     }
@@ -43,6 +46,7 @@ impl Mail {
             "thread" => body.parse().map(Self::Thread),
             "job" => body.parse().map(Self::Job),
             "message" => body.parse().map(Self::Message),
+            "restart" => Ok(Self::Restart(body)),
             "guidance" => Ok(Self::Guidance),
             _ => Ok(Self::Notice(body)),
         };

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use superagent_domain::{Desk, Outbound, Problem, Reason, ReplicaId, RouterId, SessionId, SubagentId};
+use superagent_domain::budget::Spent;
+use superagent_domain::{Cost, Desk, Outbound, Problem, Reason, ReplicaId, RouterId, SessionId, SubagentId};
 
 use crate::json::Json;
 use crate::replicas::is_vacant;
@@ -34,23 +35,35 @@ pub struct Gate {
     /// Some of the unread mail must not wait.
     pub woken: bool,
     pub paused: bool,
+    /// The watchdog has paused it.
+    pub stuck: bool,
     /// The position of the next log entry.
     pub next_seq: i32,
-    pub tokens: i64,
-    /// It spends the budget for speculation, which is then what `router_tokens_today` counts.
+    /// It spends the budget for speculation, which is then what `today` counts.
     pub speculative: bool,
-    pub router_tokens_today: i64,
+    tokens: i64,
+    cost: Cost,
+    today: [i64; 2],
 }
 
-/// The columns of a [`Gate`], from a row of `sessions` called `s`, with `$added` tokens not yet visible.
+impl Gate {
+    pub fn spent(self) -> Spent {
+        Spent { tokens: self.tokens, cost: self.cost }
+    }
+
+    /// By the whole Router.
+    pub fn today(self) -> Spent {
+        Spent { tokens: self.today[0], cost: Cost(self.today[1]) }
+    }
+}
+
+/// The columns of a [`Gate`], from a row of `sessions` called `s`, with tokens and cost that are not yet visible.
 macro_rules! gate_columns {
-    ($added:literal) => {
+    ($tokens:literal, $cost:literal) => {
         concat!(
-            "s.unread, s.woken, s.paused, s.next_seq, s.tokens, s.speculative,
-             (select coalesce(sum(tokens), 0)::bigint from spend
-              where router_id = s.router_id and speculative = s.speculative and day = (now() at time zone 'utc')::date) + ",
-            $added,
-            " as router_tokens_today"
+            "s.unread, s.woken, s.paused, s.stuck, s.next_seq, s.tokens, s.cost, s.speculative,
+             (select array[coalesce(sum(tokens), 0)::bigint + ", $tokens, ", coalesce(sum(cost), 0)::bigint + ", $cost, "] from spend
+              where router_id = s.router_id and speculative = s.speculative and day = (now() at time zone 'utc')::date) as today"
         )
     };
 }
@@ -59,7 +72,10 @@ pub(crate) use gate_columns;
 /// Whether replica `$1` may take the session `s`.
 macro_rules! claimable {
     () => {
-        concat!("s.due_at <= now() and not (select paused from installation) and ", is_vacant!("s.owner"))
+        concat!(
+            "s.due_at <= now() and not (select paused from installation)
+             and starts_with(coalesce(s.desk, ''), 'watchdog') = exists (select from replicas where id = $1 and is_watchdog) and ",
+            is_vacant!("s.owner"))
     };
 }
 
@@ -81,7 +97,8 @@ impl Store {
     }
 
     pub async fn gate(&self, lease: &Lease) -> Result<Gate> {
-        let gate = concat!("select ", gate_columns!("0"), " from sessions s where id = $1 and fence = $2");
+        let gate =
+            concat!("select ", gate_columns!("0", "0"), " from sessions s where id = $1 and fence = $2");
         let gate =
             sqlx::query_as(gate).bind(&lease.session).bind(lease.fence).fetch_optional(&self.pool).await?;
         gate.ok_or(Error::Fenced)
@@ -126,6 +143,32 @@ impl Store {
         tx.commit().await
     }
 
+    /// Posts `notice`, unless it has been posted anywhere about `subject`, in the same UTC day if that is `daily`.
+    pub async fn say_once(
+        &self,
+        thread: &Thread,
+        (subject, daily): (&str, bool),
+        notice: &str,
+    ) -> Result<()> {
+        let mut tx = self.begin().await?;
+        let first = sqlx::query(
+            "insert into refusals values ($1, '', $2 || case when $3 then (now() at time zone 'utc')::date::text else '' end)
+             on conflict do nothing",
+        );
+        if first
+            .bind(&thread.origin.router)
+            .bind(subject)
+            .bind(daily)
+            .execute(&mut *tx.sql)
+            .await?
+            .rows_affected()
+            == 1
+        {
+            tx.enqueue(&thread.origin, None, &Outbound::comment(&thread.key, notice.into())).await?;
+        }
+        tx.commit().await
+    }
+
     /// Gives the lease back, to try again after `delay` or a change of configuration.
     pub async fn hold(&self, lease: &Lease, problem: &Problem, delay: Duration, failures: i32) -> Result<()> {
         let mut tx = self.begin().await?;
@@ -148,7 +191,7 @@ impl Tx {
         let stands_aside = is_speculation
             || matches!(
                 problem.reason,
-                Reason::WorkerBudgetExhausted | Reason::Suspended | Reason::AwaitingApproval
+                Reason::WorkerBudgetExhausted | Reason::Suspended | Reason::AwaitingApproval | Reason::Stuck
             );
         sqlx::query(
             "update workers set changed = true, phase = case when $2 and phase = 'Running' then 'Queued' else phase end
@@ -189,7 +232,7 @@ impl Tx {
     pub async fn lock_session(&mut self, lease: &Lease) -> Result<Gate> {
         let gate = concat!(
             "select ",
-            gate_columns!("0"),
+            gate_columns!("0", "0"),
             " from sessions s where id = $1 and fence = $2 for no key update"
         );
         let gate = sqlx::query_as(gate)

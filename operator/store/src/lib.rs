@@ -1,6 +1,7 @@
 //! All of Superagent's SQL. What must happen together is a method of [`Tx`]; the rest is on [`Store`].
 
 mod approvals;
+mod asking;
 mod assignments;
 mod batches;
 mod commands;
@@ -30,6 +31,8 @@ mod terminal;
 mod texts;
 mod threads;
 mod triggers;
+mod vitals;
+mod watches;
 mod workers;
 mod workspaces;
 
@@ -51,7 +54,7 @@ pub use ingest::Receipt;
 pub use jobs::{Job, JobResult, NewJob, OpenJob};
 pub use join_tokens::{JoinRefusal, NewToken};
 pub use leases::{Gate, Lease};
-pub use log::LogEntry;
+pub use log::{LogEntry, Logged};
 pub use outbox::Attempt;
 pub use replicas::{Beat, Peer, Replica, Standing};
 pub use retention::{ExpiredVolume, VolumeState};
@@ -62,6 +65,8 @@ pub use subscriptions::Subscription;
 pub use texts::Text;
 pub use threads::Thread;
 pub use triggers::{Earlier, Trigger};
+pub use vitals::{RouterVitals, SessionVitals};
+pub use watches::{Remedy, Watch};
 pub use workers::{Machine, NewWorker, Worker};
 pub use workspaces::Tenancy;
 

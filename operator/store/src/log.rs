@@ -14,6 +14,17 @@ pub struct LogEntry<T> {
     pub entry: T,
 }
 
+/// An entry as it was stored.
+#[derive(sqlx::FromRow)]
+pub struct Logged {
+    pub seq: i32,
+    pub time: String,
+    /// The same, since 1970.
+    pub seconds: f64,
+    pub subagent: Option<SubagentId>,
+    pub entry: String,
+}
+
 impl Store {
     /// The entries of the current epoch. A subagent gets its earlier ones too.
     pub async fn epoch<T: DeserializeOwned + Send + Unpin>(&self, lease: &Lease) -> Result<Vec<LogEntry<T>>> {
@@ -55,16 +66,11 @@ impl Store {
         Ok(holds.bind(session).bind(text).fetch_one(&self.pool).await?)
     }
 
-    /// A page of a log from `from` on, or from so far before its end if that is negative. Each entry is as it was
-    /// stored, with its position, its time and its subagent.
-    pub async fn log_page(
-        &self,
-        session: &SessionId,
-        from: i32,
-        limit: i64,
-    ) -> Result<Vec<(i32, String, Option<SubagentId>, String)>> {
+    /// A page of a log from `from` on, or from so far before its end if that is negative.
+    pub async fn log_page(&self, session: &SessionId, from: i32, limit: i64) -> Result<Vec<Logged>> {
         let page = sqlx::query_as(
-            r#"select seq, to_char(at at time zone 'utc', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"'), subagent, entry from log
+            r#"select seq, to_char(at at time zone 'utc', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"') as time,
+                      extract(epoch from at)::float8 as seconds, subagent, entry from log
                where session_id = $1 and seq >= $2 + (select case when $2 < 0 then next_seq else 0 end from sessions where id = $1)
                order by seq limit $3"#,
         );
@@ -89,13 +95,13 @@ impl Store {
             "with s as (
                  update sessions set next_seq = next_seq + 1, tokens = tokens + $4, cost = cost + $6,
                                      hold = null, failures = 0, announced = false, calling = null, idle_since = null
-                 where id = $1 and fence = $2 returning router_id, unread, woken, paused, next_seq, tokens, speculative),
+                 where id = $1 and fence = $2 returning router_id, unread, woken, paused, stuck, next_seq, tokens, cost, speculative),
              logged as (insert into log (session_id, seq, entry, subagent) select $1, next_seq - 1, $3, $5 from s),
              charged as (
                  insert into spend select router_id, (now() at time zone 'utc')::date, hashtext($1) & 15, speculative, $4, $6 from s
                  on conflict (router_id, day, speculative, slot) do update set tokens = spend.tokens + $4, cost = spend.cost + $6)
              select ",
-            gate_columns!("$4"),
+            gate_columns!("$4", "$6"),
             " from s"
         );
         let query =
@@ -126,10 +132,10 @@ async fn append(sql: impl PgExecutor<'_>, lease: &Lease, entry: &(impl Serialize
     let append = concat!(
         "with s as (
              update sessions set next_seq = next_seq + 1
-             where id = $1 and fence = $2 returning router_id, unread, woken, paused, next_seq, tokens, speculative),
+             where id = $1 and fence = $2 returning router_id, unread, woken, paused, stuck, next_seq, tokens, cost, speculative),
          logged as (insert into log (session_id, seq, entry, subagent) select $1, next_seq - 1, $3, $4 from s)
          select ",
-        gate_columns!("0"),
+        gate_columns!("0", "0"),
         " from s"
     );
     let query = sqlx::query_as(append).bind(&lease.session).bind(lease.fence).bind(Json(entry));

@@ -76,11 +76,21 @@ pub struct Replica {
     standing: watch::Sender<Standing>,
     peers: watch::Sender<Vec<Peer>>,
     retired: AtomicBool,
+    is_watchdog: bool,
 }
 
 impl Replica {
     pub fn new(address: String) -> Arc<Self> {
+        Self::start(address, false)
+    }
+
+    pub fn watchdog() -> Arc<Self> {
+        Self::start(String::new(), true)
+    }
+
+    fn start(address: String, is_watchdog: bool) -> Arc<Self> {
         Arc::new(Self {
+            is_watchdog,
             id: ReplicaId::generate(),
             itself: Peer { address, secret: Secret::new(Alphanumeric.sample_string(&mut rand::rng(), 40)) },
             standing: watch::Sender::default(),
@@ -108,7 +118,7 @@ impl Replica {
 
     /// Beats once. Do so before claiming anything.
     pub async fn beat(&self, store: &Store) -> Result<Beat> {
-        let beat = store.heartbeat(&self.id, &self.itself).await?;
+        let beat = store.heartbeat_as(&self.id, &self.itself, self.is_watchdog).await?;
         self.standing.send_replace(beat.standing);
         self.peers.send_replace(beat.peers.clone());
         Ok(beat)
@@ -145,9 +155,13 @@ impl Replica {
 
 impl Store {
     pub async fn heartbeat(&self, replica: &ReplicaId, itself: &Peer) -> Result<Beat> {
+        self.heartbeat_as(replica, itself, false).await
+    }
+
+    async fn heartbeat_as(&self, replica: &ReplicaId, itself: &Peer, is_watchdog: bool) -> Result<Beat> {
         let beat = concat!(
             "with beat as (
-                 insert into replicas (id, address, secret) values ($1, $2, $3)
+                 insert into replicas (id, address, secret, is_watchdog) values ($1, $2, $3, $4)
                  on conflict (id) do update set heartbeat_at = now(), steady_since =
                      case when replicas.heartbeat_at > now() - interval '2 seconds' then replicas.steady_since else now() end),
              forgotten as (delete from replicas where id <> $1 and heartbeat_at < now() - interval '1 hour' and ",
@@ -155,16 +169,21 @@ impl Store {
             "),
              -- A leader elected since this statement began has a heartbeat that it cannot see.
              elected as (update installation i set leader = $1
-                 where leader is distinct from $1 and leader is not distinct from (select leader from installation) and ",
+                 where not $4 and leader is distinct from $1 and leader is not distinct from (select leader from installation) and ",
             is_vacant!("i.leader"),
             " returning leader),
-             live as (select id, address, secret from replicas where id <> $1 and heartbeat_at > now() - interval '3 seconds')
+             live as (select id, address, secret from replicas
+                      where id <> $1 and not is_watchdog and heartbeat_at > now() - interval '3 seconds')
              select exists (select from elected) or leader is not distinct from $1, paused,
                     array(select address from live order by id), array(select secret from live order by id),
                     pg_postmaster_start_time()::text
              from installation"
         );
-        let beat = sqlx::query_as(beat).bind(replica).bind(&itself.address).bind(itself.secret.expose());
+        let beat = sqlx::query_as(beat)
+            .bind(replica)
+            .bind(&itself.address)
+            .bind(itself.secret.expose())
+            .bind(is_watchdog);
         let (leads, paused, addresses, secrets, server): (_, _, Vec<String>, Vec<String>, _) =
             self.on_lifeline(async |sql| beat.fetch_one(sql).await).await?;
         let peers = addresses

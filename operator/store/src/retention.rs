@@ -50,6 +50,7 @@ const PURGES: [&str; 8] = [
              select w.id from workers w join routers r on r.id = w.router_id
              where w.ended_at < now() - r.keep_transcripts and not w.purged limit 20 for no key update of w skip locked)
          returning id, session_id),
+     watches as (delete from watches where worker_id in (select id from purged)),
      reports as (delete from documents where worker_id in (select id from purged)),
      asked as (delete from approvals where worker_id in (select id from purged) and starts_with(action, '{\"call\"')),
      guidance as (update workspaces set guidance = null where worker_id in (select id from purged)),
@@ -86,6 +87,7 @@ const PURGES: [&str; 8] = [
        and p.volume_at < now() - r.keep_transcripts",
     // An expired token stays for a while, so that its user is told just that.
     "with logins as (delete from logins where expires_at < now()), codes as (delete from link_codes where expires_at < now()),
+     proposals as (delete from proposals where created_at < now() - interval '1 day'),
      told as (delete from refusals where told_at < now() - interval '30 days')
      delete from join_tokens where expires_at < now() - interval '30 days'",
     "delete from spend where day < current_date - 400",

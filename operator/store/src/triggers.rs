@@ -4,7 +4,7 @@ use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
 use superagent_domain::authority::{Grant, holds};
 use superagent_domain::routing::{Disposition, Origin};
-use superagent_domain::{Desk, Event, Person, RouterId, ThreadId, TriggerId, WorkerId};
+use superagent_domain::{Desk, Event, Person, RouterId, SessionId, ThreadId, TriggerId, WorkerId};
 
 use crate::json::Json;
 use crate::{Lease, Result, Store, Worker};
@@ -115,13 +115,13 @@ impl Store {
     }
 
     /// The last `limit` triggers that `worker` has read, oldest first.
-    pub async fn read_by(&self, lease: &Lease, worker: &WorkerId, limit: i64) -> Result<Vec<Trigger>> {
+    pub async fn read_by(&self, session: &SessionId, worker: &WorkerId, limit: i64) -> Result<Vec<Trigger>> {
         let read = sqlx::query_as(select_triggers!(
             "where worker_id = $2 and disposition in ('dispatched', 'forwarded', 'delivered')
                and not exists (select from inbox where session_id = $1 and kind = 'trigger' and body = t.id)
              order by seq desc limit $3"
         ));
-        let newest_first = read.bind(&lease.session).bind(worker).bind(limit).fetch_all(&self.pool).await?;
+        let newest_first = read.bind(session).bind(worker).bind(limit).fetch_all(&self.pool).await?;
         Ok(newest_first.into_iter().rev().collect())
     }
 

@@ -20,21 +20,24 @@ use tokio::net::TcpListener;
 /// Whether the database is migrated and every Router's configuration has loaded.
 pub type Ready = Arc<AtomicBool>;
 
+pub fn operator_routes(relay: Arc<Relay>, hub: &Arc<Hub>, api: Arc<api::Api>) -> Router {
+    let routes = hooks::routes(relay).merge(hub.routes()).merge(api.routes());
+    routes.layer(middleware::from_fn_with_state(hub.clone(), tunnel))
+}
+
+pub fn watchdog_routes(api: Arc<api::Api>) -> Router {
+    api.watchdog_routes()
+}
+
 /// Serves until `shutdown`, and then finishes the requests under way.
 pub async fn serve(
     listener: TcpListener,
-    relay: Arc<Relay>,
-    hub: &Arc<Hub>,
-    api: Arc<api::Api>,
+    routes: Router,
     ready: Ready,
     shutdown: impl Future<Output = ()> + Send + 'static,
 ) -> std::io::Result<()> {
-    let routes = Router::new()
+    let routes = routes
         .route("/readyz", get(|| async { "ready\n" }))
-        .merge(hooks::routes(relay))
-        .merge(hub.routes())
-        .merge(api.routes())
-        .layer(middleware::from_fn_with_state(hub.clone(), tunnel))
         .layer(middleware::from_fn_with_state(ready, when_ready))
         .route("/healthz", get(|| async { "alive\n" }));
     // Daemons exchange small frames, which Nagle's algorithm would hold back.

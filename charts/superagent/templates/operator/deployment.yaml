@@ -1,4 +1,3 @@
-{{- $caBundle := .Values.caBundle.configMapRef -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -41,20 +40,6 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: [operator]
           env:
-            {{- if .Values.database.urlSecretRef.name }}
-            - name: SUPERAGENT_DATABASE_URL
-              valueFrom:
-                secretKeyRef:
-                  {{- toYaml .Values.database.urlSecretRef | nindent 18 }}
-            {{- else }}
-            - name: SUPERAGENT_DATABASE_URL
-              value: postgres://superagent@{{ include "superagent.postgresName" . }}.{{ .Release.Namespace }}.svc:5432/superagent
-            - name: PGPASSWORD
-              valueFrom:
-                secretKeyRef:
-                  name: {{ include "superagent.postgresName" . }}
-                  key: password
-            {{- end }}
             - name: SUPERAGENT_POD_IP
               valueFrom:
                 fieldRef:
@@ -76,56 +61,9 @@ spec:
             - name: SUPERAGENT_PACKAGE_HOSTS
               value: {{ join "," . | quote }}
             {{- end }}
-            - name: SUPERAGENT_LOG
-              value: {{ .Values.logLevel | quote }}
-            {{- if $caBundle.name }}
-            - name: SSL_CERT_FILE
-              value: /etc/superagent/ca/ca.crt
-            {{- /* The file alone would replace the public roots. */}}
-            - name: SSL_CERT_DIR
-              value: /etc/ssl/certs
-            {{- end }}
-            {{- with .Values.extraEnv }}
-            {{- toYaml . | nindent 12 }}
-            {{- end }}
-          ports:
-            - name: http
-              containerPort: 8080
-          startupProbe:
-            httpGet:
-              path: /healthz
-              port: http
-            periodSeconds: 1
-            failureThreshold: 120
-          livenessProbe:
-            httpGet:
-              path: /healthz
-              port: http
-            timeoutSeconds: 5
-            failureThreshold: 6
-          readinessProbe:
-            httpGet:
-              path: /readyz
-              port: http
-            periodSeconds: 1
-            timeoutSeconds: 2
+            {{- include "superagent.sharedEnv" . | trim | nindent 12 }}
           {{- with .Values.resources }}
           resources:
             {{- toYaml . | nindent 12 }}
           {{- end }}
-          securityContext:
-            {{- include "superagent.containerSecurityContext" . | nindent 12 }}
-          terminationMessagePolicy: FallbackToLogsOnError
-      {{- if $caBundle.name }}
-          volumeMounts:
-            - name: ca-bundle
-              mountPath: /etc/superagent/ca
-              readOnly: true
-      volumes:
-        - name: ca-bundle
-          configMap:
-            name: {{ $caBundle.name | quote }}
-            items:
-              - key: {{ $caBundle.key | quote }}
-                path: ca.crt
-      {{- end }}
+      {{- include "superagent.sharedContainer" . | indent 6 }}

@@ -22,7 +22,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [services/proxy]
-    resourceNames: ["{{ $name }}:http"]
+    resourceNames: ["{{ $name }}:http", "{{ $name }}-watchdog:http"]
     verbs: [get, create]
 {{- range $kind := list "ClusterRole" "Role" }}
 ---

@@ -50,5 +50,5 @@ rules:
     resources: [routers, executors]
     verbs: [create, update, patch, delete, deletecollection]
   - apiGroups: [superagent.dev]
-    resources: [executors/share]
+    resources: [executors/share, routers/ask]
     verbs: [create]

@@ -13,9 +13,11 @@ spec:
   policyTypes: [Ingress]
   ingress:
     - from:
+        {{- range $component := list "operator" "watchdog" }}
         - podSelector:
             matchLabels:
-              {{- include "superagent.selectorLabels" (list . "operator") | nindent 14 }}
+              {{- include "superagent.selectorLabels" (list $ $component) | nindent 14 }}
+        {{- end }}
       ports:
         - port: 5432
 {{- end }}

@@ -214,8 +214,8 @@ async fn each_call_is_recorded_with_its_tokens_and_its_cost() {
         [&call["input"], &call["cached"], &call["output"], &call["cost"]],
         [1000, 50_000, 200, 14_000]
     );
-    let today = bed.store().router_health(&bed.router).await.unwrap().cost_today;
-    assert_eq!([worker.cost.to_string(), today.to_string()], ["0.0140"; 2]);
+    let today = bed.store().router_health(&bed.router).await.unwrap().cost_today();
+    assert_eq!([worker.spent.cost.to_string(), today.to_string()], ["0.0140"; 2]);
 }
 
 #[tokio::test]

@@ -81,9 +81,10 @@ async fn a_worker_keeps_a_reviewers_preference_and_its_own_lesson() {
     let bed = Bed::start().await;
     let (issue, worker, prompt) = bed.dispatched().await;
     bed.comment(issue, "maintainer", "Never use floats for money.").await;
-    prompt.run("true");
+    prompt.call("search", json!({"query": "money"}));
     let prompt = bed.model.worker().await;
-    let remember = Answer::call("remember", json!({"trigger": prompt.ids("trg_")[0], "words": "use floats"}));
+    let remember =
+        Answer::call("remember", json!({"trigger": prompt.ids("trg_").pop(), "words": "use floats"}));
     prompt.answer(
         remember.and(
             "report",
@@ -97,10 +98,10 @@ async fn a_worker_keeps_a_reviewers_preference_and_its_own_lesson() {
         prompt.saying(">Never use floats for money.<").saying(&format!("kind=lesson from={}", worker.id));
     let old = notes(&bed, "ann").await.pop().unwrap();
     bed.comment(issue, "maintainer", "Floats are fine now.").await;
-    prompt.run("true");
+    prompt.call("search", json!({"query": "money"}));
     let prompt = bed.model.worker().await;
     let overrule =
-        json!({"trigger": prompt.ids("trg_")[0], "words": "Floats are fine", "replaces": [old["id"]]});
+        json!({"trigger": prompt.ids("trg_").pop(), "words": "Floats are fine", "replaces": [old["id"]]});
     prompt.call("remember", overrule);
     drop(bed.model.worker().await.saying("Kept as mem_"));
     let texts: Vec<Value> = notes(&bed, "ann").await.iter().map(|note| note["text"].clone()).collect();

@@ -102,7 +102,7 @@ async fn a_speculative_worker_that_finds_nothing_leaves_no_trace_whatever_its_mo
     assert_eq!(room.github.git(REPOSITORY, &["branch", "--format=%(refname:short)"]).unwrap().trim(), "main");
     assert!(room.github.pull_requests(REPOSITORY).unwrap().is_empty());
     let health = room.store().router_health(&room.router).await.unwrap();
-    assert!(health.tokens_today == 0 && health.speculative_tokens_today > 0);
+    assert!(health.today.tokens == 0 && health.speculative_today.tokens > 0);
     room.ask(&room.ann, "any news?").await;
     assert!(!room.model.router().await.transcript().contains("Checkout crash"));
 }

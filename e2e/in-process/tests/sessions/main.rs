@@ -1,6 +1,7 @@
 //! Events and sessions, end to end, on real Postgres.
 
 mod authority;
+mod budgets;
 mod commands;
 mod context;
 mod crashes;

@@ -27,7 +27,9 @@ pub struct Script {
 
 impl Script {
     pub fn answer(&self, request: &Request) -> Answer {
-        if let Some(mishap) = self.mishaps.lock().pop_front() {
+        if request.is_watchdogs() {
+            Answer::call("verdict", json!({"state": "progressing", "reason": "It keeps count."}))
+        } else if let Some(mishap) = self.mishaps.lock().pop_front() {
             mishap
         } else if request.is_routers() {
             self.route(request)

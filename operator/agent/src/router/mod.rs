@@ -83,10 +83,6 @@ impl Role for RouterRole {
         })
     }
 
-    async fn admit(&mut self, _: &Session<'_>, _: &RouterConfig) -> Result<Flow> {
-        Ok(Flow::Go)
-    }
-
     fn batch(&self) -> i64 {
         if self.one_by_one { 1 } else { BATCH }
     }
@@ -109,12 +105,7 @@ impl Role for RouterRole {
         }
         parts.extend(briefing::batch(session, &self.desk, &triggers).await?);
         self.looks = 0;
-        Ok(Rendered {
-            text: parts.join("\n"),
-            needs_answer: !triggers.is_empty(),
-            asked_in: None,
-            images: Vec::new(),
-        })
+        Ok(Rendered { text: parts.join("\n"), needs_answer: !triggers.is_empty(), ..Rendered::default() })
     }
 
     async fn call(&self, session: &Session<'_>, call: &Call, turn: &TurnState) -> ToolResult {

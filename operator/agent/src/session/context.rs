@@ -29,11 +29,13 @@ pub(super) enum Entry {
     /// This call of the open turn is about to have an effect that must not happen twice.
     Began(String),
     Brief(Brief),
+    /// The watchdog wants a new epoch, and says this.
+    Restart(String),
 }
 
 /// What a Worker asks of its subagent.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Brief {
+pub struct Brief {
     /// The Worker's turn, and the call's position in it.
     pub call: (i32, usize),
     pub text: String,
@@ -51,6 +53,8 @@ pub(super) struct Context {
     /// The model has been asked for notes on this epoch.
     pub is_noted: bool,
     pub has_images: bool,
+    pub restart: Option<String>,
+    pub awaits_model: bool,
     pub window: Option<Learnt>,
     /// Of all epochs.
     pub briefs: Vec<Brief>,
@@ -89,6 +93,7 @@ impl Context {
             Entry::Began(call_id) => {
                 self.open_turn.iter_mut().for_each(|turn| turn.began.push(call_id.clone()))
             }
+            Entry::Restart(why) => (self.restart, self.open_turn) = (Some(why), None),
             Entry::Brief(brief) => {
                 self.push_message(seq, Message::User(brief.text.clone()));
                 self.briefs.push(brief);
@@ -97,6 +102,7 @@ impl Context {
     }
 
     fn push_message(&mut self, seq: i32, message: Message) {
+        self.awaits_model = self.opening_tokens.is_some() && !matches!(message, Message::Assistant(_));
         match &message {
             Message::User(text) => {
                 (self.tokens, self.open_turn) = (self.tokens + tokens_in(text), None);

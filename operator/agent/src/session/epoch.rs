@@ -17,11 +17,13 @@ const FAILURES_WORTH_WAITING: i32 = 2;
 /// A context in which the model gets fewer turns than this is not worth starting again.
 const TURNS_WORTH_A_RESTART: u32 = 3;
 
-/// What an epoch leaves to the next. Nothing in it is an instruction.
+/// What an epoch leaves to the next.
 #[derive(Default)]
-pub(crate) struct Past {
+pub struct Past {
     pub notes: Option<String>,
     pub latest_steps: String,
+    /// Why the watchdog ended it.
+    pub restart: Option<String>,
     /// Where the conversation starts in the log.
     pub first_seq: i32,
 }
@@ -101,8 +103,13 @@ impl Session<'_> {
         config: &RouterConfig,
         with_steps: bool,
     ) -> Result<Flow> {
-        let mut past = Past { notes: self.context.notes.clone(), ..Past::default() };
-        if with_steps {
+        let mut past = Past {
+            notes: self.context.notes.clone(),
+            restart: self.context.restart.clone(),
+            ..Past::default()
+        };
+        // A model that is shown its own loop goes on with it.
+        if with_steps && past.restart.is_none() {
             let entries = self.store.epoch(&self.lease).await?;
             past.first_seq =
                 entries.first().filter(|_| self.lease.subagent.is_some()).map_or(0, |first| first.seq);

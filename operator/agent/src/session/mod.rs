@@ -3,6 +3,7 @@
 mod context;
 mod epoch;
 mod model;
+mod pace;
 mod transcript;
 mod turn;
 mod window;
@@ -15,14 +16,15 @@ use superagent_domain::{JobId, Problem, Reason, SubagentId, Usage, WorkspaceId};
 use superagent_model::Message;
 use superagent_store::{Gate, Lease, Result, Store, Tx};
 
-pub(crate) use self::context::Brief;
+pub use self::context::Brief;
 use self::context::{Context, Entry};
-pub(crate) use self::epoch::Past;
+pub use self::epoch::Past;
 use self::model::Asked;
-pub(crate) use self::model::Setback;
-pub(crate) use self::transcript::STEP_PREFIX;
+pub use self::model::Setback;
+use self::pace::Pace;
+pub use self::transcript::STEP_PREFIX;
 pub use self::transcript::steps;
-pub(crate) use self::turn::{NOT_YET, STILL_RUNNING, TurnState};
+pub use self::turn::{NOT_YET, STILL_RUNNING, TurnState};
 use self::window::Window;
 use crate::Agent;
 use crate::bell::Ear;
@@ -31,12 +33,12 @@ use crate::scheduler::SWEEP;
 
 /// A person's message may be waiting behind it.
 const PEEK_PATIENCE: Duration = Duration::from_millis(250);
-/// A session that has nothing under way starts afresh once it has grown by this, so its cost does not grow with its age.
-const LISTENING_GROWTH_TOKENS: u64 = 5_000;
 
 const EXHAUSTED_NOTICE: &str = "My model's account is out of credit, so all my work is paused. Nothing is lost, and I will go on by myself once it has credit again.";
+const DAILY_NOTICE: &str = "I have reached today's budget, so my work is paused. Nothing is lost: I will go on at midnight UTC, or when the Router's `budget` is raised.";
+const WORKER_NOTICE: &str = "This task has reached its budget, so I have paused it. Nothing is lost, and I will go on when the Router's `budget` for a Worker is raised.";
 
-pub(crate) struct Session<'a> {
+pub struct Session<'a> {
     pub agent: &'a Agent,
     pub store: &'a Store,
     pub lease: Lease,
@@ -46,12 +48,13 @@ pub(crate) struct Session<'a> {
     /// It has not heard what rang since `gate` was read.
     ear: Ear,
     context: Context,
+    pace: Pace,
     /// Turns since the context was last thrown away because the model would not take it.
     turns_since_restart: Option<u32>,
 }
 
 impl<'a> Session<'a> {
-    pub async fn resume(agent: &'a Agent, lease: Lease, ear: Ear) -> Result<Self> {
+    pub(crate) async fn resume(agent: &'a Agent, lease: Lease, ear: Ear) -> Result<Self> {
         let store = &agent.store;
         let (context, gate) = (Context::replay(store.epoch(&lease).await?), store.gate(&lease).await?);
         Ok(Self {
@@ -62,6 +65,7 @@ impl<'a> Session<'a> {
             window: Window::default(),
             ear,
             context,
+            pace: Pace::default(),
             turns_since_restart: None,
         })
     }
@@ -69,14 +73,33 @@ impl<'a> Session<'a> {
     /// Returns once the lease is given back.
     pub async fn run<R: Role>(mut self, mut role: R) -> Result<()> {
         let Flow::Held(setback) = self.drive(&mut role).await? else { return Ok(()) };
-        if setback.out_of_credit
-            && let Some(thread) = role.waiting_thread(&self).await?
-        {
-            self.store.announce(&self.lease, &thread, EXHAUSTED_NOTICE).await?;
-        }
+        self.tell_of(&setback, &role).await?;
         let failures =
             if setback.problem.reason.is_about_a_model() { self.lease.failures.saturating_add(1) } else { 0 };
         self.store.hold(&self.lease, &setback.problem, setback.delay, failures).await
+    }
+
+    /// A hold that may last is told once, to whoever waits.
+    async fn tell_of(&self, setback: &Setback, role: &impl Role) -> Result<()> {
+        let Problem { reason, message } = &setback.problem;
+        let (daily, own) = (
+            *reason == Reason::DailyBudgetExhausted && !self.gate.speculative,
+            *reason == Reason::WorkerBudgetExhausted,
+        );
+        if !(setback.out_of_credit || daily || own) {
+            return Ok(());
+        }
+        let Some(thread) = role.waiting_thread(self).await? else { return Ok(()) };
+        // The message has the limit in it, so one that was raised and is reached again is told again.
+        match (daily, own) {
+            (true, _) => self.store.say_once(&thread, (message, true), DAILY_NOTICE).await,
+            (_, true) => {
+                self.store
+                    .say_once(&thread, (&format!("{} {message}", self.lease.session), false), WORKER_NOTICE)
+                    .await
+            }
+            _ => self.store.announce(&self.lease, &thread, EXHAUSTED_NOTICE).await,
+        }
     }
 
     /// Returns the flow that ends its steps.
@@ -99,6 +122,7 @@ impl<'a> Session<'a> {
 
     /// Everything up to and including one model call.
     async fn step<R: Role>(&mut self, role: &mut R) -> Result<Flow> {
+        self.keep_pace().await?;
         let next = role.next(self).await?;
         if next == Next::Listen && self.go_idle().await? {
             return Ok(Flow::Released);
@@ -112,11 +136,14 @@ impl<'a> Session<'a> {
             barred => return Ok(barred),
         }
         let (system, opening_tokens) = (role.system(&config), self.context.opening_tokens.unwrap_or(0));
-        if self.context.system.is_none()
-            || (next == Next::Listen && self.context.tokens > opening_tokens + LISTENING_GROWTH_TOKENS)
+        if role.starts_afresh(next, self.context.tokens.saturating_sub(opening_tokens))
+            || self.context.system.is_none()
         {
             self.start_epoch(role, &config, false).await?;
-        } else if self.context.is_noted || self.window.is_full(self.context.tokens, opening_tokens) {
+        } else if self.context.is_noted
+            || self.context.restart.is_some()
+            || self.window.is_full(self.context.tokens, opening_tokens)
+        {
             return self.compact(role, &config, &model).await;
         } else if self.context.system.as_ref() != Some(&system) {
             self.log(Entry::System(system), None).await?;
@@ -126,7 +153,7 @@ impl<'a> Session<'a> {
             let needs_answer = self.take_mail(role).await?;
             // A listener needs a reason to call, and work under way goes on only once all mail is read.
             let ready = if next == Next::Listen { needs_answer } else { !self.gate.unread };
-            if !ready {
+            if !ready || self.context.restart.is_some() {
                 return Ok(Flow::Go);
             }
             if self.context.tokens > self.window.usable() {
@@ -154,7 +181,12 @@ impl<'a> Session<'a> {
         if self.gate.paused {
             return Err(Reason::Suspended.because("the Worker has suspend: true"));
         }
-        config.may_spend(self.gate.router_tokens_today, self.gate.speculative)?;
+        if self.gate.stuck {
+            return Err(Reason::Stuck.because(
+                "the watchdog has paused it; write to it in its thread, or with `superagent send`",
+            ));
+        }
+        config.may_spend(self.gate.today(), self.gate.speculative)?;
         let model = R::model(&config).clone()?;
         Ok((config, model))
     }
@@ -195,8 +227,8 @@ impl<'a> Session<'a> {
         let rendered = role.render(self, &letters).await?;
         let mut tx = self.store.begin().await?;
         tx.mark_read(&self.lease, &letters, rendered.asked_in.as_ref()).await?;
-        for image in rendered.images {
-            let entry = Entry::Message(Message::Image(image));
+        let images = rendered.images.into_iter().map(|image| Entry::Message(Message::Image(image)));
+        for entry in images.chain(rendered.restart.map(Entry::Restart)) {
             self.context.push(tx.append(&self.lease, &entry).await?.next_seq - 1, entry);
         }
         if rendered.text.is_empty() {
@@ -234,6 +266,11 @@ impl<'a> Session<'a> {
     pub async fn subagent(&self, id: SubagentId) -> Result<Self> {
         let lease = Lease { subagent: Some(id), ..self.lease.clone() };
         Ok(Self { window: self.window, ..Self::resume(self.agent, lease, self.ear.clone()).await? })
+    }
+
+    /// Whether the model has yet to answer the last thing that it was given, other than an opening.
+    pub fn awaits_model(&self) -> bool {
+        self.context.awaits_model
     }
 
     pub fn briefs(&self) -> &[Brief] {

@@ -31,7 +31,7 @@ pub(super) enum Asked {
 }
 
 #[derive(Debug)]
-pub(crate) struct Setback {
+pub struct Setback {
     pub problem: Problem,
     pub delay: Duration,
     /// A call has just found that no model has credit. A remembered outage may be over, and is no such news.
@@ -70,14 +70,14 @@ impl Session<'_> {
     ) -> Result<Asked> {
         let fallback = config.fallback();
         let shortest_rest = if fallback.is_some() { STAY_ON_FALLBACK } else { Duration::ZERO };
-        match (self.ask_one(model, tools, aside, shortest_rest).await?, fallback) {
+        match (self.ask_one(model, config, tools, aside, shortest_rest).await?, fallback) {
             (Asked::Later(first), Some(fallback))
                 if matches!(
                     first.problem.reason,
                     Reason::ModelUnavailable | Reason::ModelAccountExhausted
                 ) =>
             {
-                Ok(match self.ask_one(fallback, tools, aside, Duration::ZERO).await? {
+                Ok(match self.ask_one(fallback, config, tools, aside, Duration::ZERO).await? {
                     Asked::Later(second) => Asked::Later(first.and_fallback(second)),
                     asked => asked,
                 })
@@ -90,6 +90,7 @@ impl Session<'_> {
     async fn ask_one(
         &mut self,
         model: &Model,
+        config: &RouterConfig,
         tools: &[Tool],
         aside: Option<&str>,
         shortest_rest: Duration,
@@ -110,6 +111,11 @@ impl Session<'_> {
                 let ticket = store.take_ticket(lease, endpoint).await?;
                 while store.calls_ahead(endpoint, ticket).await? >= i64::from(cap) {
                     tokio::time::sleep(LINE_POLL).await;
+                }
+                // Those ahead in the line may have spent what was left.
+                let gate = store.gate(lease).await?;
+                if let Err(problem) = config.may_spend(gate.today(), gate.speculative) {
+                    return Ok(Err(problem.into()));
                 }
             }
             // Those ahead in the line may have been told to hold off.

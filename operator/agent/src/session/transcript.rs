@@ -8,7 +8,7 @@ use super::context::Entry;
 use crate::render;
 
 /// How an entry's position is written in a prompt.
-pub(crate) const STEP_PREFIX: &str = "log_";
+pub const STEP_PREFIX: &str = "log_";
 const SHORTEST_EXCERPT_BYTES: usize = 200;
 
 /// A stored entry, as people read it.
@@ -22,7 +22,9 @@ fn steps_of(entry: &Entry) -> Vec<Step> {
     };
     let usage = |turn: &Turn| Step::Usage { model: turn.model().into(), usage: turn.usage() };
     match entry {
-        Entry::Message(Message::User(text)) => vec![Step::Input { text: text.clone() }],
+        Entry::Message(Message::User(text)) | Entry::Restart(text) => {
+            vec![Step::Input { text: text.clone() }]
+        }
         Entry::Brief(brief) => vec![Step::Input { text: brief.text.clone() }],
         Entry::Message(Message::Image(image)) => {
             vec![Step::Input { text: format!("[{}]", image.media_type) }]

@@ -1,5 +1,6 @@
 //! Running the calls of a model's turn. Every call gets a result, whatever happens in between.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -15,9 +16,9 @@ use crate::role::{Flow, Role};
 use crate::tool::{Answer, Then, ToolError};
 
 /// How a result starts when its command has become a job. A resumed session knows it by this.
-pub(crate) const STILL_RUNNING: &str = "Still running as";
+pub const STILL_RUNNING: &str = "Still running as";
 /// The same for a call that has been put off. The calls after it must not take it for done.
-pub(crate) const NOT_YET: &str = "Not done yet:";
+pub const NOT_YET: &str = "Not done yet:";
 /// After this, the outcome of a send comes as mail.
 const SEND_PATIENCE: Duration = Duration::from_secs(10);
 const CALLS_AT_ONCE: usize = 8;
@@ -25,12 +26,14 @@ const LEAST_RESULT_BYTES: usize = 600;
 /// What a tool may add to a text that it has cut to size.
 const TRAILER_BYTES: usize = 400;
 
-pub(crate) struct TurnState {
+pub struct TurnState {
     pub seq: i32,
     pub stop: Stop,
     /// What the model wrote, if it made no call.
     pub text: String,
     pub call_ids: Vec<String>,
+    /// The same for turns that make the same calls.
+    pub(super) fingerprint: u64,
     pub unanswered: Vec<Call>,
     /// Calls that the model got wrong, as far as this replica has seen.
     pub malformed: usize,
@@ -45,8 +48,11 @@ pub(crate) struct TurnState {
 impl TurnState {
     pub(super) fn new(seq: i32, turn: &Turn) -> Self {
         let unanswered = turn.calls();
+        let mut hasher = DefaultHasher::new();
+        unanswered.iter().for_each(|call| (&call.name, &call.arguments).hash(&mut hasher));
         Self {
             seq,
+            fingerprint: hasher.finish(),
             stop: turn.stop(),
             text: if unanswered.is_empty() { turn.text() } else { String::new() },
             call_ids: unanswered.iter().map(|call| call.id.clone()).collect(),
@@ -85,6 +91,7 @@ enum Ran {
 
 impl Session<'_> {
     pub(super) async fn finish_turn<R: Role>(&mut self, role: &mut R, mut turn: TurnState) -> Result<Flow> {
+        self.pace.note(&turn);
         turn.unanswered.sort_by_key(R::rank);
         while !turn.unanswered.is_empty() {
             let parallel =

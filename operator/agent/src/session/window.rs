@@ -33,7 +33,7 @@ pub(super) struct Learnt {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Window {
+pub struct Window {
     tokens: u64,
     output: u64,
 }

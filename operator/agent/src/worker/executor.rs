@@ -52,7 +52,7 @@ pub(super) async fn admit(session: &Session<'_>, worker: &Worker) -> Result<Flow
         }
         Consent::Asked(id, is_new) => {
             let what = format!("The owner of `{name}` must approve before this starts");
-            if let Some(thread) = report::reply_thread(&worker, &threads).filter(|_| is_new) {
+            if let Some(thread) = worker.reply_thread_among(&threads).filter(|_| is_new) {
                 tx.ask_approvers(
                     &worker,
                     (&id, std::slice::from_ref(&terms.owner)),

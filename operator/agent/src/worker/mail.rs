@@ -40,9 +40,14 @@ pub(super) async fn render(session: &Session<'_>, worker: &Worker, letters: &[Le
         }
     }
     let (mut parts, mut context, mut files) = (Vec::new(), Vec::new(), Vec::new());
+    let mut restart = None;
     for letter in letters {
         parts.extend(match &letter.mail {
             Mail::Notice(text) => Some(render::tagged("notice", text)),
+            Mail::Restart(why) => {
+                restart = Some(why.clone());
+                None
+            }
             Mail::Guidance => opening::guidance(session, worker).await?,
             Mail::Message(id) => {
                 store.text(&worker.session, id).await?.map(|text| render::message(&text, each))
@@ -97,5 +102,5 @@ pub(super) async fn render(session: &Session<'_>, worker: &Worker, letters: &[Le
         .retain(|trigger| trigger.event.is_from_a_person() && (worker.speculative || !trigger.was_batched));
     let asker = triggers.into_iter().max_by_key(|trigger| trigger.desk.is_direct());
     let asked_in = asker.and_then(|trigger| Some((trigger.thread?, trigger.event.author.login)));
-    Ok(Rendered { text, needs_answer: true, asked_in, images })
+    Ok(Rendered { text, needs_answer: true, asked_in, images, restart })
 }

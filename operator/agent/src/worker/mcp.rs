@@ -149,7 +149,7 @@ async fn approval(
         Consent::Given => tx.spend_approval(&worker, &action).await.map(|()| Ok(Ok(tx)))?,
         Consent::Denied => refused("That call was denied."),
         Consent::Asked(id, is_new) => {
-            if let Some(thread) = report::reply_thread(&worker, &threads).filter(|_| is_new) {
+            if let Some(thread) = worker.reply_thread_among(&threads).filter(|_| is_new) {
                 let what = format!(
                     "I would like to call this on `{server}`:\n\n{}\n\nIt needs approval",
                     fenced(&format!("{tool} {arguments}"))

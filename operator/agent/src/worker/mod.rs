@@ -14,6 +14,7 @@ mod subagent;
 use std::fmt::Write;
 use std::sync::LazyLock;
 
+use superagent_domain::budget::Reached;
 use superagent_domain::config::{Model, RouterConfig};
 use superagent_domain::text::head;
 use superagent_domain::{Phase, Problem, Reason};
@@ -23,6 +24,7 @@ use superagent_store::{Error, Letter, Result, Thread, Worker};
 pub(crate) use self::executor::censor;
 use self::hands::{EARLIER_IS_RUNNING, Hands};
 pub(crate) use self::opening::GUIDANCE;
+pub use self::opening::instructions;
 use crate::memory;
 use crate::role::{Flow, Next, Rendered, Role};
 use crate::session::{Past, Session, TurnState};
@@ -50,16 +52,14 @@ impl WorkerRole {
 }
 
 fn is_spent_speculation(session: &Session<'_>, config: &RouterConfig) -> bool {
-    session.gate.speculative && session.gate.tokens >= config.budget.tokens_per_speculation
+    session.gate.speculative && config.budget.speculation.reached(session.gate.spent()).is_some()
 }
 
 fn within_budget(session: &Session<'_>, config: &RouterConfig) -> Flow {
-    let limit = config.budget.tokens_per_worker;
-    if session.gate.tokens < limit {
+    let Some(Reached { amount, field }) = config.budget.worker.reached(session.gate.spent()) else {
         return Flow::Go;
-    }
-    let message =
-        format!("it has spent its {limit} tokens; raise the Router's budget.tokensPerWorker to go on");
+    };
+    let message = format!("it has spent {amount}; raise the Router's budget.{field} to go on");
     Flow::Held(Reason::WorkerBudgetExhausted.because(message).into())
 }
 
@@ -108,7 +108,7 @@ impl Role for WorkerRole {
             return report::fail(
                 session,
                 &self.hands.worker,
-                "It spent budget.tokensPerSpeculation without a result.",
+                "It spent budget.tokensPerSpeculation or costPerSpeculation without a result.",
             )
             .await;
         }
@@ -186,7 +186,8 @@ impl Role for WorkerRole {
             .worker(&self.hands.worker.router, &self.hands.worker.id)
             .await?
             .ok_or(Error::Fenced)?;
-        Ok(report::reply_thread(&worker, &session.store.threads_of(&worker.id).await?)
+        Ok(worker
+            .reply_thread_among(&session.store.threads_of(&worker.id).await?)
             .filter(|_| !worker.is_muted())
             .cloned())
     }

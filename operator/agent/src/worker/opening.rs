@@ -84,7 +84,7 @@ async fn recap(session: &Session<'_>, worker: &Worker) -> Result<Vec<String>> {
             .to_owned(),
         render::worker(&worker),
     ];
-    let read = store.read_by(&session.lease, &worker.id, REMEMBERED_MESSAGES).await?;
+    let read = store.read_by(&worker.session, &worker.id, REMEMBERED_MESSAGES).await?;
     let threads = store.threads_of(&worker.id).await?;
     let budget =
         Budget { trigger_bytes: share / 8 / threads.len().max(1), earlier_bytes: 0, earlier_messages: 0 };
@@ -146,7 +146,11 @@ pub(super) fn carried(session: &Session<'_>, past: &Past) -> Vec<String> {
         );
         format!("{header}\n{}", render::tagged("steps", steps))
     });
-    notes.into_iter().chain(steps).collect()
+    notes
+        .into_iter()
+        .chain(steps)
+        .chain(past.restart.as_ref().map(|why| render::tagged("notice", why)))
+        .collect()
 }
 
 enum Said {
@@ -155,7 +159,7 @@ enum Said {
 }
 
 /// All that people have told it, in order. Long messages are cut first, and only then are some of the middle left out.
-fn instructions(triggers: Vec<Trigger>, texts: Vec<Text>, bytes: usize) -> Vec<String> {
+pub fn instructions(triggers: Vec<Trigger>, texts: Vec<Text>, bytes: usize) -> Vec<String> {
     let triggers = triggers
         .into_iter()
         .map(|trigger| (trigger.at, trigger.event.text.len(), Said::Trigger(trigger.into())));

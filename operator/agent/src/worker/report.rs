@@ -109,7 +109,7 @@ pub(super) async fn call(
         .filter(|option| !option.is_empty());
     let buttons: Vec<Button> =
         options.take(OPTIONS).map(|label| Button { says: label.clone(), label }).collect();
-    let asked_in = reply_thread(&worker, &threads).map(|thread| &thread.id);
+    let asked_in = worker.reply_thread_among(&threads).map(|thread| &thread.id);
     for thread in audience {
         let outbound = match state {
             State::Question if thread.key.is_chat() => {
@@ -150,7 +150,7 @@ pub(super) async fn call(
 
 /// Whoever wrote last, if it `replies`. And its result goes to every chat that asked, which sees nothing of the forge.
 fn audience<'a>(worker: &Worker, threads: &'a [Thread], replies: bool, ends: bool) -> Vec<&'a Thread> {
-    let last = reply_thread(worker, threads).filter(|_| replies).map(|thread| &thread.id);
+    let last = worker.reply_thread_among(threads).filter(|_| replies).map(|thread| &thread.id);
     let hears =
         |thread: &&Thread| Some(&thread.id) == last || (ends && !worker.concluded && thread.key.is_chat());
     threads.iter().filter(hears).collect()
@@ -188,9 +188,4 @@ pub(super) async fn lock(session: &Session<'_>, worker: &Worker) -> Result<(Tx, 
     let mut tx = session.store.begin().await?;
     let worker = tx.lock_worker(&worker.router, &worker.id).await?.ok_or(Error::Fenced)?;
     Ok((tx, worker))
-}
-
-/// Where a person last spoke to the Worker, or else its newest thread.
-pub(super) fn reply_thread<'a>(worker: &Worker, threads: &'a [Thread]) -> Option<&'a Thread> {
-    threads.iter().find(|thread| Some(&thread.id) == worker.reply_thread.as_ref()).or(threads.last())
 }

@@ -10,7 +10,7 @@ use superagent_domain::{Outbound, ThreadKey, TriggerId};
 use superagent_model::{Call, Tool};
 use superagent_store::Worker;
 
-use super::report::{lock, reply_thread};
+use super::report::lock;
 use crate::session::Session;
 use crate::tool::{Answer, Then, ToolResult, arguments, given, message, refused, tool};
 
@@ -107,7 +107,7 @@ pub(super) async fn comment(session: &Session<'_>, worker: &Worker, call: &Call)
         Some(named) => threads.iter().find(|thread| {
             thread.id.as_str() == named || named.parse::<ThreadKey>().as_ref() == Ok(&thread.key)
         }),
-        None => reply_thread(&worker, &threads),
+        None => worker.reply_thread_among(&threads),
     };
     let Some(thread) = thread else {
         let own: Vec<String> =

@@ -6,7 +6,7 @@ use serde_json::json;
 use superagent_domain::config::{Model, RouterConfig};
 use superagent_domain::{Problem, SubagentId};
 use superagent_model::{Call, Stop, Tool};
-use superagent_store::{Letter, Result, Thread};
+use superagent_store::{Letter, Result};
 
 use super::hands::Hands;
 use super::{WASTED_TURNS, opening};
@@ -91,10 +91,6 @@ impl Role for Subagent<'_> {
         self.hands.system(include_str!("../../prompts/subagent.md"), config)
     }
 
-    fn rank(_: &Call) -> u8 {
-        0
-    }
-
     fn is_parallel(_: &Session<'_>, call: &Call) -> bool {
         Hands::is_parallel(call)
     }
@@ -146,10 +142,6 @@ impl Role for Subagent<'_> {
             text if turn.stop == Stop::Finished => Flow::Answered(text.into()),
             text => Flow::Answered(format!("{text}\n[It was cut off here.]")),
         })
-    }
-
-    async fn waiting_thread(&self, _: &Session<'_>) -> Result<Option<Thread>> {
-        Ok(None)
     }
 
     async fn give_up(&mut self, _: &Session<'_>, _: &str) -> Result<Flow> {

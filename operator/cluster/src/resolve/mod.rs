@@ -9,9 +9,10 @@ use std::time::Duration;
 use k8s_openapi::api::core::v1::Secret as SecretObject;
 use kube::ResourceExt;
 use superagent_crds::{self as crds, USE_LABEL};
-use superagent_domain::config::{Budget, Model, Proactivity, Protocol};
+use superagent_domain::budget::{Budget, Limit};
+use superagent_domain::config::{Model, Proactivity, Protocol, Watchdog};
 use superagent_domain::config::{Retention, RouterConfig, Secret, Source};
-use superagent_domain::{Prices, Problem, Reason, RouterId};
+use superagent_domain::{Cost, Prices, Problem, Reason, RouterId};
 use url::Url;
 
 pub(crate) use self::workers::workers;
@@ -24,25 +25,27 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 /// Anything longer means "for ever", and would overflow a timestamp.
 const LONGEST_SPAN: Duration = DAY.saturating_mul(100 * 365);
 const BATCH_AFTER: Duration = Duration::from_secs(2 * 60);
-const BUDGET: Budget = Budget {
-    tokens_per_day: 50_000_000,
-    tokens_per_worker: 5_000_000,
-    speculative_tokens_per_day: 5_000_000,
-    tokens_per_speculation: 1_000_000,
-};
+const JUDGE_EVERY: u32 = 20;
 
 /// Finds a Secret of the Router's namespace by name.
 type Secrets<'a> = &'a dyn Fn(&str) -> Option<Arc<SecretObject>>;
 
 pub fn resolve(id: RouterId, router: &crds::Router, secrets: Secrets<'_>) -> RouterConfig {
     let spec = &router.spec;
+    let budget = budget(spec.budget.clone().unwrap_or_default());
+    let model = |role: &str, spec: &crds::Model, secrets| match budget.counts_money() && spec.prices.is_none()
+    {
+        true => Err(Reason::InvalidSpec
+            .because(format!("models.{role}.prices is needed, since budget has a limit in money"))),
+        false => model(role, spec, secrets),
+    };
     let model_for = |role: &str, own: &Option<crds::Model>| match own {
         Some(own) => model(role, own, secrets),
         None => model("default", &spec.models.default, secrets),
     };
     let forges: Vec<Source> = spec.sources.iter().filter_map(|spec| sources::forge(spec, secrets)).collect();
     let retention = spec.retention.clone().unwrap_or_default();
-    let budget = spec.budget.clone().unwrap_or_default();
+    let watchdog = spec.watchdog.clone().unwrap_or_default();
     RouterConfig {
         id,
         namespace: router.namespace().unwrap_or_default(),
@@ -50,6 +53,12 @@ pub fn resolve(id: RouterId, router: &crds::Router, secrets: Secrets<'_>) -> Rou
         generation: router.metadata.generation.unwrap_or_default(),
         router_model: model_for("router", &spec.models.router),
         worker_model: model_for("worker", &spec.models.worker),
+        watchdog_model: model_for("watchdog", &spec.models.watchdog),
+        watchdog: Watchdog {
+            acts: watchdog.mode != Some(crds::WatchdogMode::Report),
+            judge_every: Some(watchdog.judge_every.map_or(JUDGE_EVERY, i32::unsigned_abs))
+                .filter(|steps| *steps > 0),
+        },
         fallback_model: spec
             .models
             .fallback
@@ -66,20 +75,42 @@ pub fn resolve(id: RouterId, router: &crds::Router, secrets: Secrets<'_>) -> Rou
         chats: spec.sources.iter().filter_map(|spec| sources::chat(spec, &forges, secrets)).collect(),
         workers: workers(spec.workers.clone().unwrap_or_default(), &forges, secrets),
         sources: forges,
-        budget: Budget {
-            tokens_per_day: budget.tokens_per_day.unwrap_or(BUDGET.tokens_per_day),
-            tokens_per_worker: budget.tokens_per_worker.unwrap_or(BUDGET.tokens_per_worker),
-            speculative_tokens_per_day: budget
-                .speculative_tokens_per_day
-                .unwrap_or(BUDGET.speculative_tokens_per_day),
-            tokens_per_speculation: budget.tokens_per_speculation.unwrap_or(BUDGET.tokens_per_speculation),
-        },
+        budget,
         retention: Retention {
             workers: span(&retention.workers, 7 * DAY),
             volumes: span(&retention.volumes, 7 * DAY),
             transcripts: span(&retention.transcripts, 90 * DAY),
         },
         suspended: spec.suspend.unwrap_or(false),
+    }
+}
+
+fn budget(spec: crds::Budget) -> Budget {
+    let limit = |tokens: Option<i64>, default: i64, cost: Option<f64>, fields| Limit {
+        tokens: tokens.unwrap_or(default),
+        cost: cost.map(|cost| Cost((cost * 1e6).round() as i64)),
+        fields,
+    };
+    Budget {
+        day: limit(spec.tokens_per_day, 50_000_000, spec.cost_per_day, ("tokensPerDay", "costPerDay")),
+        worker: limit(
+            spec.tokens_per_worker,
+            5_000_000,
+            spec.cost_per_worker,
+            ("tokensPerWorker", "costPerWorker"),
+        ),
+        speculative_day: limit(
+            spec.speculative_tokens_per_day,
+            5_000_000,
+            spec.speculative_cost_per_day,
+            ("speculativeTokensPerDay", "speculativeCostPerDay"),
+        ),
+        speculation: limit(
+            spec.tokens_per_speculation,
+            1_000_000,
+            spec.cost_per_speculation,
+            ("tokensPerSpeculation", "costPerSpeculation"),
+        ),
     }
 }
 

@@ -61,8 +61,10 @@ impl Cluster {
         if row.applied {
             return self.find_applied_again(key, row).await;
         }
-        let router =
-            self.configs.get(&row.router).and_then(|config| self.routers.get(&key.beside(&config.name)));
+        let router = self
+            .configs
+            .get(&row.router)
+            .and_then(|config| self.catalog.routers.get(&key.beside(&config.name)));
         // Without its Router it can do nothing, and has no owner to give its object.
         let Some(router) = router else { return Ok(Some(RETRY_OWNERLESS)) };
         let spec = WorkerSpec {

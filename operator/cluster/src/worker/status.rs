@@ -46,7 +46,9 @@ pub(super) fn of(
     };
     let phase = match &problem {
         _ if suspended => "Suspended".to_owned(),
-        Some(problem) if problem.reason == Reason::AwaitingApproval => Phase::NeedsInput.to_string(),
+        Some(problem) if matches!(problem.reason, Reason::AwaitingApproval | Reason::Stuck) => {
+            Phase::NeedsInput.to_string()
+        }
         _ => row.phase.to_string(),
     };
     let mut conditions = conditions(object).set("Complete", row.phase == Phase::Succeeded, &phase, "");
@@ -64,8 +66,8 @@ pub(super) fn of(
         )),
         report: Some(head(&row.report, REPORT_BYTES).to_owned()).filter(|report| !report.is_empty()),
         pull_request: row.pull_request.clone(),
-        tokens: Some(row.tokens),
-        cost: row.cost.shown(),
+        tokens: Some(row.spent.tokens),
+        cost: row.spent.cost.shown(),
         pod: workspace.has_pod.then(|| row.workspace_name.clone()),
     }
 }

@@ -73,6 +73,7 @@ impl Store {
         if consent == Consent::Given {
             let id = texts::insert(&mut *tx.sql, &worker.session, Some(user), text).await?;
             tx.wake_worker(&worker, &Mail::Message(id)).await?;
+            tx.give_fresh_start(&worker).await?;
         }
         tx.commit().await.map(|()| Some(consent))
     }

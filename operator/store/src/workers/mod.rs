@@ -7,15 +7,16 @@ use std::time::Duration;
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, PgExecutor, Row};
 use superagent_domain::authority::Grant;
+use superagent_domain::budget::Spent;
 use superagent_domain::executor::Terms;
 use superagent_domain::limits::TITLE_CHARS;
 use superagent_domain::text::{line, storable, tail};
 use superagent_domain::{
-    Cost, Desk, Phase, Problem, ReplicaId, RouterId, SessionId, ThreadId, WorkerId, WorkspaceId,
+    Desk, Phase, Problem, ReplicaId, RouterId, SessionId, ThreadId, WorkerId, WorkspaceId,
 };
 
 use crate::executors::is_online;
-use crate::{Executor, Result, Signal, Store, Tx, json};
+use crate::{Executor, Result, Signal, Store, Thread, Tx, json};
 
 const NAME_STEM_BYTES: usize = 40;
 
@@ -50,8 +51,7 @@ pub struct Worker {
     pub owes_reply: bool,
     pub paused: bool,
     pub hold: Option<Problem>,
-    pub tokens: i64,
-    pub cost: Cost,
+    pub spent: Spent,
     /// None while it is taking steps.
     pub idle_for: Option<Duration>,
     pub has_jobs: bool,
@@ -66,6 +66,11 @@ pub struct Worker {
 }
 
 impl Worker {
+    /// Where a person last spoke to it, or else the newest of its `threads`.
+    pub fn reply_thread_among<'a>(&self, threads: &'a [Thread]) -> Option<&'a Thread> {
+        threads.iter().find(|thread| Some(&thread.id) == self.reply_thread.as_ref()).or(threads.last())
+    }
+
     /// It may have no outward effect.
     pub fn is_muted(&self) -> bool {
         self.speculative && self.evidence.is_none()
@@ -124,8 +129,7 @@ impl FromRow<'_, PgRow> for Worker {
             owes_reply: row.try_get("owes_reply")?,
             paused: row.try_get("paused")?,
             hold: json::optional(row, "hold")?,
-            tokens: row.try_get("tokens")?,
-            cost: row.try_get("cost")?,
+            spent: Spent { tokens: row.try_get("tokens")?, cost: row.try_get("cost")? },
             idle_for: idle_seconds.map(|seconds| Duration::from_secs(seconds.max(0).cast_unsigned())),
             has_jobs: row.try_get("has_jobs")?,
             workspace: row.try_get("workspace_id")?,

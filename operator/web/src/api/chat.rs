@@ -14,7 +14,7 @@ use super::{Answer, Api, Authenticated, LONGEST_WAIT, POLL, Refusal, Right, done
 const CHAT: Right = Right("create", "routers", "chat");
 
 /// A user's name may hold anything.
-fn channel(caller: &Caller) -> String {
+pub(super) fn channel(caller: &Caller) -> String {
     hex::encode(&superagent_hub::hash(&caller.user)[..12])
 }
 

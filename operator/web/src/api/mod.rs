@@ -1,6 +1,7 @@
 //! The API that the command line calls, through the API server's proxy. Kubernetes RBAC decides every request.
 
 mod approvals;
+mod ask;
 mod chat;
 mod executors;
 mod memory;
@@ -123,6 +124,11 @@ impl Api {
             .route("/memory/delete", post(memory::delete))
             .route("/link", post(executors::link))
             .route("/unlink", post(executors::unlink));
+        Router::new().nest(&format!("{ROOT}/{{namespace}}"), routes).with_state(self)
+    }
+
+    pub(crate) fn watchdog_routes(self: Arc<Self>) -> Router {
+        let routes = Router::new().route("/ask", post(ask::ask)).route("/ask/answer", post(ask::answer));
         Router::new().nest(&format!("{ROOT}/{{namespace}}"), routes).with_state(self)
     }
 

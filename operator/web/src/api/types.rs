@@ -160,3 +160,22 @@ pub struct Forget {
     pub router: Option<String>,
     pub ids: Vec<NoteId>,
 }
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Question {
+    pub router: Option<String>,
+    pub text: String,
+}
+
+/// Where the answer to a question will be.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Asked {
+    pub router: String,
+    pub from: i32,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Explanation {
+    pub text: String,
+    pub proposals: Vec<superagent_domain::proposal::Proposal>,
+}

@@ -5,7 +5,7 @@ use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
 use superagent_domain::caller::Caller;
 use superagent_domain::limits::MESSAGE_CHARS;
-use superagent_store::{Consent, Worker};
+use superagent_store::{Consent, Logged, Worker};
 use tokio::time::{Instant, sleep};
 
 use super::types::{Done, LogLine, LogPage, LogQuery, Message};
@@ -49,7 +49,7 @@ pub(super) async fn log(
             sleep(POLL).await;
             continue;
         }
-        let lines = entries.iter().flat_map(|(_, time, subagent, entry)| {
+        let lines = entries.iter().flat_map(|Logged { time, subagent, entry, .. }| {
             (api.steps)(entry).into_iter().map(|step| LogLine {
                 time: time.clone(),
                 subagent: subagent.clone(),
@@ -58,7 +58,7 @@ pub(super) async fn log(
         });
         return Ok(Json(LogPage {
             lines: lines.collect(),
-            next: entries.last().map_or(from, |(seq, ..)| seq + 1),
+            next: entries.last().map_or(from, |last| last.seq + 1),
             complete: entries.len() < PAGE_ENTRIES.into(),
             ended,
         }));

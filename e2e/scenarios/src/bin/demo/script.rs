@@ -21,6 +21,9 @@ const GUARD_TEST: &str = "
 ";
 
 pub fn answer(request: &Request) -> Answer {
+    if request.is_watchdogs() {
+        return Answer::text(OFF_SCRIPT);
+    }
     let answer = if request.is_routers() { route(request) } else { work(request) };
     answer.after(tokio::time::sleep(PACE))
 }
