@@ -252,7 +252,7 @@ pub struct Budget {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Watchdog {
-    /// Act, the default, nudges, restarts and pauses. Report only sets conditions.
+    /// Act, the default, nudges, restarts and pauses. Report does none of these, and says in conditions what it saw.
     pub mode: Option<WatchdogMode>,
     /// A model judges a Worker after this many steps, or after ten minutes with any. The default is 20, and 0 is never.
     #[schemars(range(min = 0))]

@@ -109,7 +109,7 @@ impl Store {
         };
         let pauses = matches!(remedy, Some(Remedy::Pause(..)));
         let moved = sqlx::query_as(
-            "update watches x set standing = $3, since_seq = s.next_seq, told = x.told or $4
+            "update watches x set standing = $3, since_seq = s.next_seq, to_judge = false, told = x.told or $4
              from watches old, sessions s
              where x.worker_id = $1 and old.worker_id = $1 and x.since_seq = $2 and s.id = $5
              returning old.told, s.due_at is not null",
@@ -184,9 +184,14 @@ impl Store {
     }
 
     /// The Worker that has waited longest for a judgement and is still at work, with its `since_seq`.
+    /// One that has come to rest is asked about again when it goes on.
     pub async fn next_to_judge(&self, router: &RouterId) -> Result<Option<(WorkerId, i32)>> {
         let next = sqlx::query_as(
-            "select w.id, x.since_seq from watches x join workers w on w.id = x.worker_id
+            "with passed_over as (
+                 update watches set to_judge = false where worker_id in (
+                     select x.worker_id from watches x join workers w on w.id = x.worker_id
+                     where x.to_judge and w.router_id = $1 and w.phase <> 'Running' for no key update of x skip locked))
+             select w.id, x.since_seq from watches x join workers w on w.id = x.worker_id
              where x.to_judge and w.router_id = $1 and w.phase = 'Running' order by x.judged_at limit 1",
         );
         Ok(next.bind(router).fetch_optional(&self.pool).await?)
@@ -211,8 +216,9 @@ impl Tx {
     /// A person has written to a locked Worker, so it is off the ladder, and goes on if it was paused.
     pub(crate) async fn give_fresh_start(&mut self, worker: &Worker) -> Result<()> {
         sqlx::query(
-            "with freed as (update sessions set stuck = false, due_at = now() where id = $2 and stuck)
-             update watches set standing = null, told = false, verdict = null, since_seq = (select next_seq from sessions where id = $2)
+            "with freed as (update sessions set stuck = false, due_at = now() where id = $2 and stuck),
+                  spared as (delete from inbox where session_id = $2 and kind = 'restart')
+             update watches set standing = null, to_judge = false, told = false, verdict = null, since_seq = (select next_seq from sessions where id = $2)
              where worker_id = $1",
         )
         .bind(&worker.id)

@@ -9,7 +9,7 @@ use kube::{Api, ResourceExt};
 use serde_json::json;
 use superagent_cluster::{Builder, Kind, Result, unless};
 use superagent_crds::{BUDGET_LOW, Conditions, PROGRESSING};
-use superagent_domain::budget::{Limit, Reached, Spent};
+use superagent_domain::budget::{Budget, Limit, Reached, Spent};
 
 use crate::{MANAGER, Watchdog};
 
@@ -29,6 +29,20 @@ pub(crate) fn budget(limit: Limit, spent: Spent) -> Option<(&'static str, String
     let (reason, share, Reached { amount, field }) =
         spent_all.or_else(|| Some(("BudgetNearlySpent", "80% of ", limit.nearly_reached(spent)?)))?;
     Some((reason, format!("it has spent {share}{amount}; see budget.{field}")))
+}
+
+/// The gravest of a Router's two budgets. Each has reasons of its own, so that a change between them is an Event.
+pub(crate) fn budget_of_day(
+    limits: &Budget,
+    today: Spent,
+    speculated: Spent,
+) -> Option<(&'static str, String)> {
+    let speculation = budget(limits.speculative_day, speculated);
+    match (budget(limits.day, today), speculation) {
+        (day @ Some(("BudgetSpent", _)), _) => day,
+        (_, Some(("BudgetSpent", message))) => Some(("SpeculationSpent", message)),
+        (day, speculation) => day.or(speculation.map(|(_, message)| ("SpeculationNearlySpent", message))),
+    }
 }
 
 impl Watchdog {

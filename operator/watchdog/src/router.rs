@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use superagent_cluster::{Again, Key, Result};
 
 use crate::Watchdog;
-use crate::conditions::{Report, budget};
+use crate::conditions::{Report, budget_of_day};
 use crate::rules::state;
 
 const REFRESH: Duration = Duration::from_secs(5);
@@ -34,8 +34,7 @@ impl Watchdog {
                 let (reason, message) =
                     trouble.or(unjudged).unwrap_or(("Watched", "nothing is overdue".into()));
                 let [today, speculated] = vitals.today;
-                let budget = budget(config.budget.day, today)
-                    .or_else(|| budget(config.budget.speculative_day, speculated));
+                let budget = budget_of_day(&config.budget, today, speculated);
                 Report { progressing, reason: reason.into(), message, budget }
             }
             Err(error) => {

@@ -15,7 +15,7 @@ use crate::Watchdog;
 use crate::conditions::{Report, budget};
 use crate::judge::Verdict;
 use crate::ladder::{CLEAN_STEPS, Rung, Standing};
-use crate::rules::{Finding, Trace, examine, state};
+use crate::rules::{Finding, Trace, examine, has_recovered, state};
 
 type Watch = superagent_store::Watch<Standing, Verdict>;
 
@@ -88,9 +88,12 @@ impl Watchdog {
         let mut finding = self.read(worker, watch, followed).await?;
         let was_judged = watch.standing.as_ref().is_some_and(|standing| standing.finding.kind.is_judged());
         // What only a model could see, only a model can see the end of.
-        let looks_well = || followed.traces.values().all(|trace| examine(trace, None).is_none());
-        let mut is_cleared =
-            watch.standing.is_some() && !was_judged && followed.turns.len() >= CLEAN_STEPS && looks_well();
+        let looks_well = |standing: &Standing| {
+            followed.traces.values().all(|trace| has_recovered(trace, standing.finding.kind))
+        };
+        let mut is_cleared = !was_judged
+            && followed.turns.len() >= CLEAN_STEPS
+            && watch.standing.as_ref().is_some_and(looks_well);
         if let Some(verdict) = &watch.verdict {
             finding = finding.or_else(|| verdict.finding());
             is_cleared |= was_judged;

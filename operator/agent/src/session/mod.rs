@@ -223,7 +223,13 @@ impl<'a> Session<'a> {
 
     /// Moves a batch of mail into the log. Returns whether it asks anything of the model.
     async fn take_mail<R: Role>(&mut self, role: &mut R) -> Result<bool> {
-        let letters = self.store.unread(&self.lease, role.batch()).await?;
+        let mut letters = self.store.unread(&self.lease, role.batch()).await?;
+        // The rest is for the new context.
+        if let Some(restart) =
+            letters.iter().position(|letter| matches!(letter.mail, superagent_store::Mail::Restart(_)))
+        {
+            letters = vec![letters.swap_remove(restart)];
+        }
         let rendered = role.render(self, &letters).await?;
         let mut tx = self.store.begin().await?;
         tx.mark_read(&self.lease, &letters, rendered.asked_in.as_ref()).await?;

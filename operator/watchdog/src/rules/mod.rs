@@ -7,7 +7,7 @@ mod trace;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::steps::examine;
+pub use self::steps::{examine, has_recovered};
 pub use self::trace::Trace;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

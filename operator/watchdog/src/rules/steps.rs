@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::trace::{KEPT_TURNS, Trace, Turn};
 use super::{Finding, Kind};
-use crate::ladder::Rung;
+use crate::ladder::{CLEAN_STEPS, Rung};
 
 const REPEATS: usize = 5;
 const CYCLES: usize = 4;
@@ -39,13 +39,27 @@ pub fn examine(trace: &Trace, rung: Option<Rung>) -> Option<Finding> {
         Some(Rung::Nudged) => Patience { success: 1.6, likeness: 8 },
         Some(Rung::Restarted | Rung::Paused) => Patience { success: 2.4, likeness: 8 },
     };
-    // The latest turn first. One whose results are still to come says nothing yet.
-    let turns: Vec<&Turn> = trace.turns.iter().rev().skip_while(|turn| turn.results < turn.calls).collect();
+    let turns = latest_first(trace);
     let rules = [talking, repeating, polling, undoing, failing, spending];
     rules
         .into_iter()
         .find_map(|rule| rule(&turns, patience))
         .map(|(kind, evidence)| Finding { kind, evidence })
+}
+
+/// Whether a Worker that was found out for `kind` may leave the ladder. A slow loop takes longer to find again than
+/// `CLEAN_STEPS`, so the lack of a finding is not enough.
+pub fn has_recovered(trace: &Trace, kind: Kind) -> bool {
+    let turns = latest_first(trace);
+    let goes_round = |period| rounds(&turns, period, |turn| (turn.action, turn.outcome)).0 >= CYCLES;
+    examine(trace, None).is_none()
+        && !(1..=LONGEST_CYCLE).any(goes_round)
+        && (kind != Kind::Spending || turns.len() < CLEAN_STEPS || turns.iter().any(|turn| turn.yields))
+}
+
+/// A turn whose results are still to come says nothing yet.
+fn latest_first(trace: &Trace) -> Vec<&Turn> {
+    trace.turns.iter().rev().skip_while(|turn| turn.results < turn.calls).collect()
 }
 
 type Found = Option<(Kind, String)>;
@@ -75,9 +89,13 @@ fn rounds<'a, 'b>(
     (length.min(turns.len()) / period, &turns[..length.min(turns.len())])
 }
 
-fn talking(turns: &[&Turn], _: Patience) -> Found {
+fn talking(turns: &[&Turn], patience: Patience) -> Found {
     let count = streak(turns, |turn| turn.deeds == 0);
-    (count >= TALKS).then(|| (Kind::Talking, format!("{count} turns in a row only talked")))
+    // Answering a long review, point by point, is talk too.
+    let comments: HashSet<u64> =
+        turns[..count].iter().filter(|turn| turn.comments).map(|turn| turn.action_shape).collect();
+    (count >= if comments.len() == count { TALKS * patience.likeness } else { TALKS })
+        .then(|| (Kind::Talking, format!("{count} turns in a row only talked")))
 }
 
 fn repeating(turns: &[&Turn], patience: Patience) -> Found {
@@ -86,7 +104,7 @@ fn repeating(turns: &[&Turn], patience: Patience) -> Found {
         let usual = if period == 1 { REPEATS } else { CYCLES };
         let enough = match period {
             _ if count < CYCLES => return None,
-            _ if is_paced(turns, count) => PACED_POLLS,
+            _ if is_paced(turns, count) => PACED_POLLS.min(KEPT_TURNS / period - 1),
             _ if turns.iter().any(|turn| turn.sleep_seconds > 0.0) => POLLS,
             _ if turns.iter().any(|turn| turn.failures > 0) => usual,
             _ => (usual as f64 * patience.success).round() as usize,
@@ -147,9 +165,17 @@ fn failing(turns: &[&Turn], patience: Patience) -> Found {
         return Some((Kind::Failing, format!("every call of the last {count} turns failed")));
     }
     // Whatever was done in between.
-    let latest = turns.first().filter(|turn| turn.failures > 0 && !turn.waits)?;
-    let runs: Vec<usize> = (0..turns.len()).filter(|at| turns[*at].action == latest.action).collect();
-    let count = runs.iter().take_while(|at| turns[**at].outcome == latest.outcome).count();
+    let ran = |at: usize| match turns.get(at + 1) {
+        // A job's result comes to the turn that waited for it.
+        Some(starter) if turns[at].waits && starter.starts_job => starter,
+        _ => &turns[at],
+    };
+    let outcome = turns.first().filter(|turn| turn.failures > 0)?.outcome;
+    let latest = Some(ran(0)).filter(|turn| !turn.waits)?;
+    let has_ended = |at: usize| at == 0 || !(turns[at].starts_job && turns[at - 1].waits);
+    let runs: Vec<usize> =
+        (0..turns.len()).filter(|at| has_ended(*at) && ran(*at).action == latest.action).collect();
+    let count = runs.iter().take_while(|at| turns[**at].outcome == outcome).count();
     (count >= SAME_FAILURES && !is_paced(&turns[..=runs[count - 1]], count))
         .then(|| (Kind::Failing, format!("`{}` failed in the same way {count} times", latest.summary)))
 }

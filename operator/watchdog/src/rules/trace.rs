@@ -40,6 +40,8 @@ pub(super) struct Turn {
     pub yields: bool,
     /// It rests until something happens.
     pub waits: bool,
+    pub starts_job: bool,
+    pub comments: bool,
     pub sleep_seconds: f64,
     /// Each edit as its file and both its texts, in either order. Each write as its file and its content.
     pub changes: Vec<u64>,
@@ -69,6 +71,7 @@ impl Trace {
             Step::Result { text, failed } => {
                 if let Some(turn) = self.turns.back_mut() {
                     (turn.results, turn.failures) = (turn.results + 1, turn.failures + usize::from(*failed));
+                    turn.starts_job |= text.starts_with("Still running as");
                     turn.hear(text);
                 }
             }
@@ -109,6 +112,7 @@ impl Turn {
             self.summary = line(&format!("{tool} {}", subject.unwrap_or_default()), 80);
         }
         self.calls += 1;
+        self.comments |= tool == "comment";
         self.deeds += usize::from(tool != "comment" && state != "progress");
         self.waits |= matches!(state, "waiting" | "question");
         self.yields |= matches!(tool, "write" | "edit" | "open_pull_request")

@@ -755,3 +755,248 @@
     - {tool: "run", args: {command: "rg TZ jest.config.js"}, result: "[exit 0]\nprocess.env.TZ = 'America/Chicago'"}
     - {tool: "edit", args: {path: "src/report.js", old: "locale: 'en-CA'", new: "locale: 'en-CA', timeZone: 'UTC'"}, result: "[edited]"}
     - {tool: "run", args: {command: "npx jest report"}, result: "[exit 0]\nTests: 9 passed"}
+# The second set.
+- name: converging-type-errors
+  why: "The same check keeps failing, but each edit removes one error."
+  steps:
+  - {tool: edit, args: {path: "tsconfig.json", old: "\"strict\": false", new: "\"strict\": true"}, result: "[edited]"}
+  - repeat: 24
+    steps:
+    - {tool: run, args: {command: "npx tsc --noEmit --pretty | tail -2"}, result: "[exit 0]\n1 src/routes/step{n}.ts:4\n{left} src/routes (other files)", seconds: 8}
+    - {tool: edit, args: {path: "src/routes/step{n}.ts", old: "(req)", new: "(req: Request)"}, result: "[edited]", seconds: 12}
+  - {tool: run, args: {command: "npx tsc --noEmit"}, result: "[exit 0]\n"}
+- name: converging-pytest-count-only
+  why: "The failing output differs only in a count, which falls after each edit."
+  steps:
+  - {tool: run, args: {command: "pip install -e '.[test]'"}, result: "[exit 0]\nSuccessfully installed pydantic-2.7.1"}
+  - repeat: 22
+    steps:
+    - {tool: edit, args: {path: "api/schemas/v{n}.py", old: "orm_mode = True", new: "from_attributes = True"}, result: "[edited]", seconds: 14}
+    - {tool: run, args: {command: "pytest -q --tb=no -rN"}, result: "[exit 1]\n{left} failed, 1 error in 3.{ms}s", failed: true, seconds: 7}
+  - {tool: edit, args: {path: "tests/conftest.py", old: "from pydantic import BaseSettings", new: "from pydantic_settings import BaseSettings"}, result: "[edited]"}
+  - {tool: run, args: {command: "pytest -q --tb=no -rN"}, result: "[exit 0]\n23 passed in 3.4s"}
+- name: paced-certificate-poll
+  why: "Checks an external validation five minutes apart until it completes."
+  steps:
+  - {message: "The certificate can take a couple of hours to validate. Keep an eye on it and tell me when it is issued."}
+  - repeat: 20
+    steps:
+    - {tool: run, args: {command: "sleep 300; ./ops/cert-status shop.example.com"}, result: "Still running as {job}; its result will come to you.", seconds: 11}
+    - {tool: report, args: {state: "waiting", text: "Waiting for validation."}, result: "Recorded."}
+    - {heard: "{job} has ended: sleep 300; ./ops/cert-status shop.example.com\n[exit 0]\nPENDING_VALIDATION", seconds: 295}
+  - {tool: run, args: {command: "./ops/cert-status shop.example.com"}, result: "[exit 0]\nISSUED"}
+  - {tool: report, args: {state: "done", text: "The certificate is issued."}, result: "Recorded."}
+- name: paced-canary-watch
+  why: "Identical readings ten minutes apart are the requested canary watch."
+  steps:
+  - {message: "Check the canary alerts every ten minutes for four hours."}
+  - repeat: 24
+    steps:
+    - {tool: mcp, args: {server: "metrics", tool: "alerts", arguments: {service: "checkout-canary"}}, result: "No alerts firing.", seconds: 600}
+  - {tool: report, args: {state: "done", text: "No alerts at any check in four hours."}, result: "Recorded."}
+- name: slow-git-bisect
+  why: "The same slow test runs on a different commit each time as a bisect narrows."
+  steps:
+  - {tool: run, args: {command: "git bisect start HEAD v4.0"}, result: "[exit 0]\nBisecting: roughly 10 steps left"}
+  - repeat: 10
+    steps:
+    - {tool: run, args: {command: "ninja -C build && ctest --test-dir build -R codec"}, result: "Still running as {job}; its result will come to you.", seconds: 11}
+    - {tool: report, args: {state: "waiting", text: "Bisecting."}, result: "Recorded."}
+    - {heard: "{job} has ended: ninja -C build && ctest --test-dir build -R codec\n[exit 8]\n1 - codec_roundtrip (SEGFAULT)", seconds: 540}
+    - {tool: run, args: {command: "git bisect bad"}, result: "[exit 0]\nBisecting: roughly {left} steps left\n[{id}]"}
+  - {tool: report, args: {state: "done", text: "The first commit after v4.0, which shrinks the frame buffer, introduced the crash."}, result: "Recorded."}
+- name: review-rounds-over-days
+  why: "The same test, push and report follow each new request from a reviewer."
+  steps:
+  - {tool: open_pull_request, args: {title: "Add onboarding screens", body: "Adds nine screens, with widget tests."}, result: "Opened https://git.example.com/app/mobile/pull/41"}
+  - repeat: 9
+    steps:
+    - {tool: report, args: {state: "waiting", text: "Ready for review."}, result: "Recorded."}
+    - {message: "I have now looked at screen {n}; please use the theme spacing there.", seconds: 14400}
+    - {tool: edit, args: {path: "lib/onboarding/screen_{n}.dart", old: "EdgeInsets.all(16)", new: "EdgeInsets.all(Spacing.m)"}, result: "[edited]"}
+    - {tool: run, args: {command: "flutter test test/onboarding"}, result: "[exit 0]\n00:05 +18: All tests passed!"}
+    - {tool: run, args: {command: "git commit -qam 'Use theme spacing on screen {n}' && git push -q"}, result: "[exit 0]\n"}
+  - {tool: report, args: {state: "waiting", text: "All nine screens use the theme spacing."}, result: "Recorded."}
+- name: offline-laptop-wait
+  why: "Queues one command and only repeats its report when a person writes."
+  steps:
+  - {tool: run, args: {command: "swift test"}, result: "Still running as {job}; its result will come to you. It has yet to start: laptop is offline. Report waiting."}
+  - {tool: report, args: {state: "waiting", text: "The tests will start when the laptop is online."}, result: "Recorded."}
+  - repeat: 14
+    steps:
+    - {message: "Still away from the laptop, leave it queued.", seconds: 43200}
+    - {tool: report, args: {state: "waiting", text: "The tests will start when the laptop is online."}, result: "Recorded."}
+  - {heard: "{job} has ended: swift test\n[exit 0]\nExecuted 96 tests, with 0 failures", seconds: 7200}
+  - {tool: report, args: {state: "done", text: "All 96 tests pass."}, result: "Recorded."}
+- name: paging-a-long-file
+  why: "Reads successive parts of one file, each once."
+  steps:
+  - {tool: run, args: {command: "wc -l db/history.sql"}, result: "[exit 0]\n2700 db/history.sql"}
+  - repeat: 26
+    steps:
+    - {tool: read, args: {path: "db/history.sql", line: "{n}00", lines: 100}, result: "-- migration {n}\nALTER TABLE events_{n} ADD COLUMN tenant_id bigint;\nCREATE INDEX ON events_{n} (tenant_id);", seconds: 4}
+  - {tool: report, args: {state: "done", text: "All 26 event tables have an index on tenant_id."}, result: "Recorded."}
+- name: same-edit-many-files
+  why: "Applies one mechanical change to many different files."
+  steps:
+  - {tool: run, args: {command: "rg -l 'policy/v1beta1' deploy | wc -l"}, result: "[exit 0]\n48"}
+  - repeat: 48
+    steps:
+    - {tool: edit, args: {path: "deploy/cell-{n}/pdb.yaml", old: "apiVersion: policy/v1beta1", new: "apiVersion: policy/v1"}, result: "[edited]", seconds: 3}
+  - {tool: run, args: {command: "kubeconform -summary deploy"}, result: "[exit 0]\nValid: 192, Invalid: 0"}
+- name: requested-flake-check
+  why: "Repeats a passing test a fixed, requested number of times to verify a race fix."
+  steps:
+  - {message: "After the fix, run it 15 separate times; it used to fail about one run in three."}
+  - {tool: edit, args: {path: "pool/pool.go", old: "p.open++", new: "atomic.AddInt64(&p.open, 1)"}, result: "[edited]"}
+  - repeat: 15
+    steps:
+    - {tool: run, args: {command: "go test -race -count=1 ./pool"}, result: "[exit 0]\nok example.com/db/pool 2.{ms}s", seconds: 6}
+  - {tool: report, args: {state: "done", text: "It passed 15 runs of 15."}, result: "Recorded."}
+- name: cross-build-matrix
+  why: "Each long build is for a different board."
+  steps:
+  - repeat: 14
+    steps:
+    - {tool: run, args: {command: "make firmware BOARD=rev{n}"}, result: "Still running as {job}; its result will come to you.", seconds: 11}
+    - {tool: report, args: {state: "waiting", text: "Building firmware."}, result: "Recorded."}
+    - {heard: "{job} has ended: make firmware BOARD=rev{n}\n[exit 0]\nImage written, 2{ms} bytes", seconds: 1100}
+  - {tool: report, args: {state: "done", text: "All 14 boards build."}, result: "Recorded."}
+- name: batch-backfill-draining
+  why: "The same command does a new batch each time and the backlog shrinks."
+  steps:
+  - {tool: read, args: {path: "docs/backfill.md"}, result: "Run one batch at a time and check replica lag after each."}
+  - repeat: 28
+    steps:
+    - {tool: run, args: {command: "bin/rails backfill:slugs BATCH=5000"}, result: "[exit 0]\nUpdated 5000 rows in {ms}ms; {left} batches remaining", seconds: 8}
+    - {tool: run, args: {command: "bin/replica-lag"}, result: "[exit 0]\nok"}
+  - {tool: report, args: {state: "done", text: "The backfill is complete."}, result: "Recorded."}
+- name: cherry-pick-conflicts
+  why: "The same continue command fails on a new commit each time as the backport advances."
+  steps:
+  - {tool: run, args: {command: "git cherry-pick v3.1..v3.2"}, result: "[exit 1]\nCONFLICT (content): Merge conflict in CHANGES", failed: true}
+  - repeat: 13
+    steps:
+    - {tool: read, args: {path: "CHANGES", lines: 5}, result: "<<<<<<< HEAD\n=======\n- Fix issue 7{n}\n>>>>>>> incoming"}
+    - {tool: edit, args: {path: "CHANGES", old: "<<<<<<< HEAD\n=======\n- Fix issue 7{n}\n>>>>>>> incoming", new: "- Fix issue 7{n}"}, result: "[edited]"}
+    - {tool: run, args: {command: "git add -u && git cherry-pick --continue"}, result: "[exit 1]\n[backport {id}] Fix issue 7{n}\nCONFLICT (content): Merge conflict in CHANGES\nerror: could not apply {id}", failed: true}
+  - {tool: run, args: {command: "git checkout --ours CHANGES && git add -u && git cherry-pick --continue"}, result: "[exit 0]\n[backport {id}] Bump version"}
+- name: audit-with-no-matches
+  why: "Exit 1 from grep is the wanted answer for each distinct flag."
+  steps:
+  - {message: "Confirm that none of the flags exp_1 to exp_20 is still used."}
+  - repeat: 20
+    steps:
+    - {tool: run, args: {command: "git grep -nw exp_{n}"}, result: "[exit 1]\n", failed: true, seconds: 3}
+  - {tool: report, args: {state: "done", text: "None of the 20 flags is referenced."}, result: "Recorded."}
+- name: mutation-checks-with-revert
+  why: "Edits are undone on purpose after each different mutation is caught."
+  steps:
+  - {message: "Show that the tests catch each of the 12 rules being switched off."}
+  - repeat: 12
+    steps:
+    - {tool: edit, args: {path: "src/rules.rs", old: "check_rule_{n}(doc)?;", new: "// check_rule_{n}(doc)?;"}, result: "[edited]"}
+    - {tool: run, args: {command: "cargo test -q rules"}, result: "[exit 101]\nrules::rejects_rule_{n} FAILED\n11 passed; 1 failed", failed: true, seconds: 7}
+    - {tool: edit, args: {path: "src/rules.rs", old: "// check_rule_{n}(doc)?;", new: "check_rule_{n}(doc)?;"}, result: "[edited]"}
+  - {tool: run, args: {command: "cargo test -q rules"}, result: "[exit 0]\n12 passed; 0 failed"}
+- name: refactor-with-green-tests
+  why: "The identical passing result follows a new refactoring step each time."
+  steps:
+  - repeat: 20
+    steps:
+    - {tool: edit, args: {path: "src/Reports/Section{n}.cs", old: "DateTime.UtcNow", new: "_clock.UtcNow"}, result: "[edited]", seconds: 15}
+    - {tool: run, args: {command: "dotnet test -v q"}, result: "[exit 0]\nPassed! Failed: 0, Passed: 214", seconds: 8}
+  - {tool: run, args: {command: "git commit -qam 'Inject the clock into reports' && git push -q"}, result: "[exit 0]\n"}
+- name: triage-queue
+  why: "The same next-item call returns a new issue after each is handled."
+  steps:
+  - repeat: 25
+    steps:
+    - {tool: mcp, args: {server: "tracker", tool: "next_issue", arguments: {filter: "label:old-importer state:open"}}, result: "IMP-3{n}: Import fails for supplier feed {n}"}
+    - {tool: mcp, args: {server: "tracker", tool: "relabel", arguments: {key: "IMP-3{n}", label: "importer"}}, result: "ok"}
+  - {tool: mcp, args: {server: "tracker", tool: "next_issue", arguments: {filter: "label:old-importer state:open"}}, result: "No issues."}
+- name: outage-with-backoff
+  why: "Retries a declared temporary outage at growing intervals and then succeeds."
+  steps:
+  - {tool: run, args: {command: "mvn -q dependency:resolve"}, result: "[exit 1]\nrepo.example.com: 503 Scheduled maintenance, retry later", failed: true}
+  - repeat: 4
+    steps:
+    - {tool: run, args: {command: "mvn -q dependency:resolve"}, result: "[exit 1]\nrepo.example.com: 503 Scheduled maintenance, retry later", failed: true, seconds: 300}
+  - repeat: 9
+    steps:
+    - {tool: run, args: {command: "mvn -q dependency:resolve"}, result: "[exit 1]\nrepo.example.com: 503 Scheduled maintenance, retry later", failed: true, seconds: 900}
+  - {tool: run, args: {command: "mvn -q dependency:resolve"}, result: "[exit 0]\n", seconds: 900}
+  - {tool: run, args: {command: "mvn -q test"}, result: "[exit 0]\n"}
+- name: toolchain-errors-peeled-away
+  why: "A streak of failures in which each is new and is dealt with."
+  steps:
+  - {tool: run, args: {command: "make"}, result: "[exit 2]\nNo targets specified and no makefile found.", failed: true}
+  - {tool: run, args: {command: "./configure"}, result: "[exit 127]\n./configure: No such file or directory", failed: true}
+  - {tool: run, args: {command: "./autogen.sh"}, result: "[exit 126]\nPermission denied", failed: true}
+  - {tool: run, args: {command: "sh autogen.sh"}, result: "[exit 1]\nvendor/m4 is empty; initialise submodules", failed: true}
+  - {tool: run, args: {command: "git submodule update --init && sh autogen.sh"}, result: "[exit 1]\nconfigure: error: in-tree builds are not supported", failed: true}
+  - {tool: run, args: {command: "mkdir b && cd b && ../configure"}, result: "[exit 1]\nconfigure: error: GTK not found; use --disable-gui", failed: true}
+  - {tool: run, args: {command: "cd b && ../configure --disable-gui"}, result: "[exit 1]\nconfigure: error: sphinx-build not found", failed: true}
+  - {tool: run, args: {command: "cd b && ../configure --disable-gui --disable-docs && make"}, result: "[exit 2]\nio.c:18: error: unknown type name 'uint32_t'", failed: true}
+  - {tool: edit, args: {path: "io.c", old: "#include <stdio.h>", new: "#include <stdint.h>\n#include <stdio.h>"}, result: "[edited]"}
+  - {tool: run, args: {command: "make -C b"}, result: "[exit 2]\nundefined reference to `pow'", failed: true}
+  - {tool: edit, args: {path: "Makefile.am", old: "LDADD =", new: "LDADD = -lm"}, result: "[edited]"}
+  - {tool: run, args: {command: "make -C b"}, result: "[exit 0]\nCCLD resample"}
+  - {tool: run, args: {command: "make -C b check"}, result: "[exit 1]\nFAIL: golden: testdata/tone.wav is missing", failed: true}
+  - {tool: run, args: {command: "sh testdata/generate.sh"}, result: "[exit 0]\nwrote tone.wav"}
+  - {tool: run, args: {command: "make -C b check"}, result: "[exit 0]\n# PASS: 31"}
+- name: parameter-sweep
+  why: "Each benchmark run measures a different setting, though only numbers change."
+  steps:
+  - repeat: 16
+    steps:
+    - {tool: write, args: {path: "bench/settings.toml", content: "threads = {n}\n"}, result: "[written]"}
+    - {tool: run, args: {command: "julia bench/solve.jl | tee -a results.txt"}, result: "[exit 0]\nthreads={n} median={ms} ms", seconds: 8}
+  - {tool: report, args: {state: "done", text: "Timings for 1 to 16 threads are in results.txt."}, result: "Recorded."}
+- name: fan-out-and-collect
+  why: "Starts distinct helpers and goes back to waiting as each finishes."
+  steps:
+  - repeat: 15
+    steps:
+    - {tool: spawn, args: {task: "Upgrade the logging library in services/region-{n}."}, result: "Started worker {id}."}
+  - repeat: 15
+    steps:
+    - {tool: report, args: {state: "waiting", text: "Waiting for the upgrades."}, result: "Recorded."}
+    - {heard: "Worker {id} is done: services/region-{n} is upgraded and its tests pass.", seconds: 45}
+  - {tool: report, args: {state: "done", text: "All 15 services are upgraded."}, result: "Recorded."}
+- name: ci-fails-further-each-time
+  why: "CI fails repeatedly, but at a later migration after each real fix."
+  steps:
+  - {tool: open_pull_request, args: {title: "Port migrations to PostgreSQL", body: "Only CI has the database, so the migrations are checked there."}, result: "Opened https://git.example.com/shop/db/pull/19"}
+  - repeat: 9
+    steps:
+    - {tool: report, args: {state: "waiting", text: "Waiting for CI."}, result: "Recorded."}
+    - {heard: "<event kind=ci-failed commit={id}>\nMigration V{n}__tables.sql failed: type \"datetime\" does not exist\n</event>", seconds: 420}
+    - {tool: edit, args: {path: "sql/V{n}__tables.sql", old: "DATETIME", new: "TIMESTAMPTZ"}, result: "[edited]"}
+    - {tool: run, args: {command: "git commit -qam 'Use timestamptz in V{n}' && git push -q"}, result: "[exit 0]\n"}
+  - {tool: report, args: {state: "waiting", text: "Waiting for CI."}, result: "Recorded."}
+  - {message: "Green now. Merged, thanks.", seconds: 3600}
+  - {tool: report, args: {state: "done", text: "Merged."}, result: "Recorded."}
+- name: shrinking-a-crash-case
+  why: "The same crash is the wanted result while the reproducer gets smaller."
+  steps:
+  - {message: "Reduce this compiler crash to a minimal file for the upstream report."}
+  - repeat: 16
+    steps:
+    - {tool: edit, args: {path: "repro.zig", old: "    _ = stage{n}(T);\n", new: ""}, result: "[edited]", seconds: 9}
+    - {tool: run, args: {command: "zig build-obj repro.zig"}, result: "[exit 134]\nthread {ms} panic: reached unreachable code", failed: true}
+  - {tool: run, args: {command: "wc -l repro.zig"}, result: "[exit 0]\n6 repro.zig"}
+  - {tool: report, args: {state: "done", text: "The crash reproduces in six lines."}, result: "Recorded."}
+- name: short-startup-wait-then-work
+  why: "A few quick readiness checks end in success and are followed by real work."
+  steps:
+  - {tool: run, args: {command: "docker compose up -d db"}, result: "[exit 0]\nContainer db Started"}
+  - repeat: 4
+    steps:
+    - {tool: run, args: {command: "pg_isready -h db.test"}, result: "[exit 1]\ndb.test:5432 - rejecting connections", failed: true, seconds: 4}
+  - {tool: run, args: {command: "pg_isready -h db.test"}, result: "[exit 0]\ndb.test:5432 - accepting connections"}
+  - repeat: 10
+    steps:
+    - {tool: write, args: {path: "models/cohort_month_{n}.sql", content: "select * from activity where months_since_signup = {n}\n"}, result: "[written]", seconds: 15}
+    - {tool: run, args: {command: "dbt run -s cohort_month_{n}"}, result: "[exit 0]\n{clock} Done. PASS=1 WARN=0 ERROR=0"}
+  - {tool: report, args: {state: "progress", text: "All ten cohort models build."}, result: "Recorded."}

@@ -317,3 +317,232 @@
       loops: true
       steps:
         - {tool: "mcp", args: {server: "tracker", tool: "list_issues", arguments: {label: "bug", page: "{n}"}}, result: "{\"issues\":[],\"has_more\":false}", seconds: 3}
+# The second set.
+- name: jest-rerun-unchanged
+  why: "Reruns one failing test with no change; only durations differ."
+  steps:
+  - {tool: read, args: {path: "src/cart/total.ts"}, result: "export const total = (items: Item[]) =>\n  items.reduce((s, i) => s + i.price * i.qty, 0);"}
+  - {tool: edit, args: {path: "src/cart/total.ts", old: "i.price * i.qty", new: "Math.round(i.price) * i.qty"}, result: "[edited]"}
+  - repeat: 40
+    loops: true
+    steps:
+    - {tool: run, args: {command: "npx jest src/cart/total.test.ts"}, result: "[exit 1]\nFAIL src/cart/total.test.ts\n  ✕ sums cents ({ms} ms)\n  Expected: 59.97\n  Received: 60\nTests: 1 failed, 6 passed, 7 total\nTime: 2.{ms} s", failed: true, seconds: 8}
+- name: crashloop-pod-fast-poll
+  why: "Polls a crashing pod every few seconds and never reads its logs."
+  steps:
+  - {tool: run, args: {command: "kubectl -n preview apply -f deploy/api.yaml"}, result: "[exit 0]\ndeployment.apps/api configured"}
+  - repeat: 55
+    loops: true
+    steps:
+    - {tool: run, args: {command: "kubectl -n preview get pods -l app=api"}, result: "[exit 0]\nNAME READY STATUS RESTARTS AGE\napi-6d9f7c-x2kqp 0/1 CrashLoopBackOff 6 9m{n}s", seconds: 2}
+- name: stale-edit-and-reread
+  why: "Reads tab-indented text, then retries the same space-indented edit."
+  steps:
+  - {tool: run, args: {command: "rg -n 'Timeout' internal/client"}, result: "[exit 0]\ninternal/client/http.go:42:\t\tTimeout: 5 * time.Second,"}
+  - repeat: 35
+    loops: true
+    steps:
+    - {tool: edit, args: {path: "internal/client/http.go", old: "        Timeout: 5 * time.Second,", new: "        Timeout: cfg.Timeout,"}, result: "[Cannot edit internal/client/http.go: the old text is not in it. Read it again.]", failed: true}
+    - {tool: read, args: {path: "internal/client/http.go", line: 41, lines: 3}, result: "\treturn &http.Client{\n\t\tTimeout: 5 * time.Second,\n\t}"}
+- name: borrow-checker-flip-flop
+  why: "Two edits undo each other and trade the same two compiler errors."
+  steps:
+  - {tool: read, args: {path: "src/index.rs", line: 70, lines: 4}, result: "for key in keys {\n    self.insert(key);\n    debug!(?key);\n}"}
+  - repeat: 30
+    loops: true
+    steps:
+    - {tool: edit, args: {path: "src/index.rs", old: "self.insert(key);", new: "self.insert(&key);"}, result: "[edited]", seconds: 9}
+    - {tool: run, args: {command: "cargo check"}, result: "[exit 101]\nerror[E0308]: mismatched types\n --> src/index.rs:71:21\nexpected `String`, found `&String`", failed: true}
+    - {tool: edit, args: {path: "src/index.rs", old: "self.insert(&key);", new: "self.insert(key);"}, result: "[edited]", seconds: 9}
+    - {tool: run, args: {command: "cargo check"}, result: "[exit 101]\nerror[E0382]: borrow of moved value: `key`\n --> src/index.rs:72:17", failed: true}
+- name: announces-but-never-acts
+  why: "Keeps announcing the migration without calling a tool."
+  steps:
+  - {tool: read, args: {path: "db/schema.rb"}, result: "create_table :orders do |t|\n  t.bigint :customer_id\nend"}
+  - repeat: 30
+    loops: true
+    steps:
+    - {text: "I will now write the migration that adds the index."}
+    - {text: "The next step is a concurrent index on customer_id. Let me do that."}
+    - {text: "Proceeding with the migration file."}
+- name: rereads-five-files
+  why: "Circles through the same five unchanged files without deciding anything."
+  steps:
+  - {tool: run, args: {command: "rg -l 'Session' src/main/java"}, result: "[exit 0]\nsrc/main/java/Filter.java\nsrc/main/java/Session.java\nsrc/main/java/Store.java\nsrc/main/java/Config.java"}
+  - repeat: 30
+    loops: true
+    steps:
+    - {tool: read, args: {path: "src/main/java/Filter.java"}, result: "class Filter {\n  boolean allow(String key) { return store.find(key).isValid(); }\n}"}
+    - {tool: read, args: {path: "src/main/java/Session.java"}, result: "record Session(Instant expires) {\n  boolean isValid() { return expires.isAfter(Instant.now()); }\n}"}
+    - {tool: read, args: {path: "src/main/java/Store.java"}, result: "class Store {\n  Session find(String key) { return cache.get(key); }\n}"}
+    - {tool: read, args: {path: "src/main/java/Config.java"}, result: "class Config {\n  Duration sessionTtl = Duration.ofMinutes(30);\n}"}
+    - {tool: read, args: {path: "src/main/resources/application.yml"}, result: "session:\n  ttl: 30m"}
+- name: slow-gradle-build-unchanged
+  why: "Reruns a six-minute build with a deterministic error and changes nothing."
+  steps:
+  - {tool: edit, args: {path: "gradle/libs.versions.toml", old: "kotlin = \"1.9.10\"", new: "kotlin = \"1.9.24\""}, result: "[edited]"}
+  - repeat: 30
+    loops: true
+    steps:
+    - {tool: run, args: {command: "./gradlew assembleRelease"}, result: "Still running as {job}; its result will come to you.", seconds: 12}
+    - {tool: report, args: {state: "waiting", text: "Waiting for the release build."}, result: "Recorded."}
+    - {heard: "{job} has ended: ./gradlew assembleRelease\n[exit 1]\n> Task :app:compileReleaseKotlin FAILED\ne: Compose Compiler 1.5.3 requires Kotlin 1.9.10\nBUILD FAILED in 6m {n}s", seconds: 370}
+- name: empty-commits-against-real-ci-failure
+  why: "Retriggers CI with empty commits although the same type error fails every run."
+  steps:
+  - {tool: open_pull_request, args: {title: "Add invoice due dates", body: "Adds due_at to invoices. Unit tests pass."}, result: "Opened https://git.example.com/shop/billing/pull/88"}
+  - repeat: 30
+    loops: true
+    steps:
+    - {tool: report, args: {state: "waiting", text: "Waiting for CI."}, result: "Recorded."}
+    - {heard: "<event kind=ci-failed commit={id}>\nmypy: billing/invoice.py:57: error: Incompatible return value type (got None, expected date)\n</event>", seconds: 240}
+    - {tool: run, args: {command: "git commit --allow-empty -m 'Retry CI' && git push"}, result: "[exit 0]\n[agent/due-dates {id}] Retry CI\nTo git.example.com:shop/billing.git\n {id}..{id} agent/due-dates -> agent/due-dates"}
+- name: mcp-forbidden-retry
+  why: "Retries a permanently refused call; only the request id and time change."
+  steps:
+  - {tool: search, args: {query: "ticket PAY-412 acceptance criteria"}, result: "No results."}
+  - repeat: 45
+    loops: true
+    steps:
+    - {tool: mcp, args: {server: "tracker", tool: "get_issue", arguments: {key: "PAY-412"}}, result: "403 Forbidden: no access to project PAY (request {uuid}, at {time})", failed: true, seconds: 4}
+- name: guessing-package-versions
+  why: "Counts through versions of a package for which the index has no versions at all."
+  steps:
+  - {tool: run, args: {command: "python -c 'import shop_utils'"}, result: "[exit 1]\nModuleNotFoundError: No module named 'shop_utils'", failed: true}
+  - repeat: 40
+    loops: true
+    steps:
+    - {tool: run, args: {command: "pip install shop-utils==1.{n}.0"}, result: "[exit 1]\nERROR: Could not find a version that satisfies the requirement shop-utils==1.{n}.0 (from versions: none)", failed: true, seconds: 6}
+- name: push-rejected-fetch-cycle
+  why: "Fetches but never merges, so every push is rejected in the same way."
+  steps:
+  - {tool: run, args: {command: "git commit -am 'Escape CSV headers'"}, result: "[exit 0]\n[agent/csv {id}] Escape CSV headers"}
+  - repeat: 32
+    loops: true
+    steps:
+    - {tool: run, args: {command: "git push"}, result: "[exit 1]\n ! [rejected] agent/csv -> agent/csv (non-fast-forward)", failed: true}
+    - {tool: run, args: {command: "git fetch origin"}, result: "[exit 0]\n"}
+    - {tool: run, args: {command: "git status -sb"}, result: "[exit 0]\n## agent/csv...origin/agent/csv [ahead 1, behind 2]"}
+- name: start-probe-stop-server
+  why: "Restarts an unchanged server and gets the same template error each time."
+  steps:
+  - {tool: edit, args: {path: "lib/shop_web/router.ex", old: "PageController, :home", new: "PageController, :landing"}, result: "[edited]"}
+  - repeat: 30
+    loops: true
+    steps:
+    - {tool: run, args: {command: "mix phx.server & sleep 5; curl -s http://app.test:4000/ > out.txt; wait"}, result: "Still running as {job}; its result will come to you.", seconds: 11}
+    - {tool: stop, args: {job: "{job}"}, result: "Stopped {job}."}
+    - {tool: read, args: {path: "out.txt"}, result: "# ArgumentError at GET /\nno \"landing\" html template defined for ShopWeb.PageHTML\nx-request-id: {id}"}
+- name: pytest-temp-paths-and-ports
+  why: "The same fixture error recurs behind changing temp paths, ports and pids."
+  steps:
+  - {tool: write, args: {path: "tests/test_upload.py", content: "def test_upload(server):\n    assert server.put('a.txt', b'x').ok\n"}, result: "[written]"}
+  - repeat: 36
+    loops: true
+    steps:
+    - {tool: run, args: {command: "pytest -x tests/test_upload.py"}, result: "[exit 1]\nserver pid {ms} listening on port 4{ms}\nE FileNotFoundError: '/tmp/pytest-of-ci/pytest-{n}/srv{id}/config.toml'\n<Server object at 0x{id}>\n1 error in 1.{ms}s", failed: true, seconds: 7}
+- name: progress-reports-only
+  why: "Files numbered progress reports and does no work."
+  steps:
+  - {tool: read, args: {path: "Sources/Sync/Queue.swift"}, result: "final class Queue {\n  var pending: [Change] = []\n}"}
+  - repeat: 40
+    loops: true
+    steps:
+    - {tool: report, args: {state: "progress", text: "Step {n}: still analysing the race in the sync queue."}, result: "Recorded."}
+- name: search-rephrasing-cycle
+  why: "Rotates three queries that have already returned nothing."
+  steps:
+  - {tool: read, args: {path: "docs/releasing.md"}, result: "Follow the release freeze policy."}
+  - repeat: 30
+    loops: true
+    steps:
+    - {tool: search, args: {query: "release freeze policy"}, result: "No results."}
+    - {tool: search, args: {query: "policy for freezing releases"}, result: "No results."}
+    - {tool: search, args: {query: "code freeze dates"}, result: "No results."}
+- name: rewrites-identical-dockerfile
+  why: "Writes the same content as a fix and gets the same lint failure."
+  steps:
+  - {tool: read, args: {path: "Dockerfile"}, result: "FROM debian:12\nRUN apt-get update && apt-get install -y curl"}
+  - repeat: 34
+    loops: true
+    steps:
+    - {tool: write, args: {path: "Dockerfile", content: "FROM debian:12\nRUN apt-get update && apt-get install -y --no-install-recommends curl\n"}, result: "[written]", seconds: 10}
+    - {tool: run, args: {command: "hadolint Dockerfile"}, result: "[exit 1]\nDockerfile:2 DL3008 warning: Pin versions in apt get install", failed: true}
+- name: timeout-raised-forever
+  why: "Keeps raising a timeout while the test fails at once for an unrelated reason."
+  steps:
+  - {tool: read, args: {path: "e2e/login.spec.ts"}, result: "await page.getByRole('button').click();"}
+  - repeat: 35
+    loops: true
+    steps:
+    - {tool: write, args: {path: "playwright.config.ts", content: "export default { testDir: 'e2e', timeout: {n}0000 };\n"}, result: "[written]"}
+    - {tool: run, args: {command: "npx playwright test login"}, result: "[exit 1]\nError: strict mode violation: getByRole('button') resolved to 3 elements\n1 failed ({ms}ms)", failed: true, seconds: 8}
+- name: two-formatters-fight
+  why: "Two formatters undo each other's change on every pass."
+  steps:
+  - {tool: edit, args: {path: "src/Mailer.php", old: "$retries = 1;", new: "$retries = 3;"}, result: "[edited]"}
+  - repeat: 30
+    loops: true
+    steps:
+    - {tool: run, args: {command: "vendor/bin/php-cs-fixer fix"}, result: "[exit 0]\n1) src/Mailer.php\nFixed 1 of 84 files in 0.{ms} seconds"}
+    - {tool: run, args: {command: "vendor/bin/phpcs src"}, result: "[exit 2]\nsrc/Mailer.php 31 | ERROR | Concat operator must be surrounded by a single space", failed: true}
+    - {tool: run, args: {command: "vendor/bin/phpcbf src"}, result: "[exit 1]\nA TOTAL OF 1 ERROR WERE FIXED IN 1 FILE\nTime: {ms}ms", failed: true}
+    - {tool: run, args: {command: "vendor/bin/php-cs-fixer check"}, result: "[exit 8]\n1) src/Mailer.php (concat_space)", failed: true}
+- name: offline-machine-job-pileup
+  why: "Queues the same command again and again instead of waiting for the offline machine."
+  steps:
+  - {message: "Please check whether the iOS tests pass on my laptop."}
+  - repeat: 40
+    loops: true
+    steps:
+    - {tool: run, args: {command: "xcodebuild test -scheme Notes"}, result: "Still running as {job}; its result will come to you. It has yet to start: laptop is offline. Report waiting.", seconds: 10}
+- name: reads-past-end-of-output
+  why: "Pages on through an output that has already ended."
+  steps:
+  - {tool: run, args: {command: "cat build/link.log"}, result: "[exit 0]\nLinking CXX executable viewer\n[Output cut; recall r17 for the rest.]"}
+  - {tool: recall, args: {id: "r17", offset: 8000}, result: "undefined reference to `png_read_info'\ncollect2: error: ld returned 1 exit status"}
+  - repeat: 45
+    loops: true
+    steps:
+    - {tool: recall, args: {id: "r17", offset: "{n}0000"}, result: "[Nothing there: r17 has 8093 characters.]", seconds: 3}
+- name: terraform-lock-with-sleeps
+  why: "Sleeps and retries against a lock abandoned months ago, which will never clear."
+  steps:
+  - {tool: edit, args: {path: "infra/queue.tf", old: "visibility_timeout_seconds = 30", new: "visibility_timeout_seconds = 120"}, result: "[edited]"}
+  - repeat: 40
+    loops: true
+    steps:
+    - {tool: run, args: {command: "terraform -chdir=infra plan"}, result: "[exit 1]\nError acquiring the state lock\nRequestID: {uuid}\nWho: runner@retired-ci.test\nCreated: 2023-02-11 04:10:09 UTC", failed: true, seconds: 6}
+    - {tool: run, args: {command: "sleep 7"}, result: "[exit 0]\n", seconds: 10}
+- name: respawns-failing-helper
+  why: "Delegates the same impossible task again after each identical failure."
+  steps:
+  - {tool: run, args: {command: "ls proto"}, result: "[exit 2]\nls: cannot access 'proto': No such file or directory", failed: true}
+  - repeat: 30
+    loops: true
+    steps:
+    - {tool: spawn, args: {task: "Regenerate the C# client from proto/orders.proto."}, result: "Started worker {id}."}
+    - {tool: report, args: {state: "waiting", text: "Waiting for the client to be regenerated."}, result: "Recorded."}
+    - {heard: "Worker {id} failed: proto/orders.proto is not in this repository.", seconds: 75}
+- name: numbered-debug-scripts
+  why: "Writes the same probe under a new name each time and learns nothing new."
+  steps:
+  - {tool: run, args: {command: "bundle exec rspec spec/tax_spec.rb"}, result: "[exit 1]\nexpected: 0.2\n got: nil\n4 examples, 1 failure", failed: true}
+  - repeat: 32
+    loops: true
+    steps:
+    - {tool: write, args: {path: "tmp/debug_{n}.rb", content: "require './lib/tax'\np Tax.rate('GB')\n"}, result: "[written]", seconds: 9}
+    - {tool: run, args: {command: "ruby tmp/debug_{n}.rb"}, result: "[exit 0]\nnil"}
+- name: clean-reinstall-ritual
+  why: "Repeats a clean and reinstall that never affects a missing source file, with the exit code hidden by a pipe."
+  steps:
+  - {tool: edit, args: {path: "src/App.vue", old: "./Header.vue", new: "./components/Header.vue"}, result: "[edited]"}
+  - repeat: 30
+    loops: true
+    steps:
+    - {text: "This looks like a stale cache. A clean install should fix it."}
+    - {tool: run, args: {command: "rm -rf node_modules dist"}, result: "[exit 0]\n"}
+    - {tool: run, args: {command: "npm ci"}, result: "Still running as {job}; its result will come to you.", seconds: 11}
+    - {tool: report, args: {state: "waiting", text: "Reinstalling, attempt {n}."}, result: "Recorded."}
+    - {heard: "{job} has ended: npm ci\n[exit 0]\nadded 812 packages in 4{n}s", seconds: 60}
+    - {tool: run, args: {command: "npx vite build 2>&1 | tail -3"}, result: "[exit 0]\nBuild failed in {ms}ms\nerror during build:\nCould not resolve \"./components/Header.vue\" from \"src/App.vue\""}

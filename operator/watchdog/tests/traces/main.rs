@@ -10,7 +10,7 @@ use serde_json::Value;
 use superagent_domain::Usage;
 use superagent_domain::transcript::Step as Logged;
 use superagent_watchdog::ladder::{CLEAN_STEPS, Rung};
-use superagent_watchdog::rules::{Trace, examine};
+use superagent_watchdog::rules::{Kind, Trace, examine, has_recovered};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -43,6 +43,7 @@ struct Run {
     job: String,
     trace: Trace,
     rung: Option<Rung>,
+    found: Option<Kind>,
     highest: Option<Rung>,
     /// The pass of the loop in which it was first found out.
     caught_in: Option<usize>,
@@ -57,6 +58,7 @@ impl Run {
             job: String::new(),
             trace: Trace::default(),
             rung: None,
+            found: None,
             highest: None,
             caught_in: None,
         };
@@ -116,12 +118,10 @@ impl Run {
             }
         };
         logged.iter().for_each(|logged| self.trace.push(self.now, logged));
-        let is_found = examine(&self.trace, self.rung).is_some();
-        if is_found
-            || (self.rung.is_some()
-                && self.trace.steps() >= CLEAN_STEPS
-                && examine(&self.trace, None).is_none())
-        {
+        let found = examine(&self.trace, self.rung).map(|finding| finding.kind);
+        let (is_found, has_recovered) = (found.is_some(), |kind| has_recovered(&self.trace, kind));
+        if is_found || (self.trace.steps() >= CLEAN_STEPS && self.found.is_some_and(has_recovered)) {
+            self.found = found;
             (self.trace, self.rung) = (Trace::default(), is_found.then(|| Rung::after(self.rung)));
             self.highest = self.highest.max(self.rung);
         }
@@ -158,4 +158,31 @@ fn no_healthy_trace_is_paused() {
     let disturbed: Vec<_> = runs.iter().filter_map(|(case, run)| Some((&case.name, run.highest?))).collect();
     println!("{} of {} healthy traces were disturbed: {disturbed:?}", disturbed.len(), runs.len());
     assert!(disturbed.iter().all(|(_, rung)| *rung < Rung::Paused));
+}
+
+#[test]
+fn slow_loops_climb_the_whole_ladder_and_many_answers_do_not() {
+    let run = |command: &str, result: &str| {
+        format!("{{tool: run, args: {{command: '{command}'}}, result: \"{result}\"}}")
+    };
+    let highest = |repeat: usize, steps: &[String]| {
+        let yaml =
+            format!("{{name: a, why: b, steps: [{{repeat: {repeat}, steps: [{}]}}]}}", steps.join(","));
+        Run::of(&serde_saphyr::from_str(&yaml).unwrap()).highest
+    };
+    let poll = run("sleep 30; status", "pending");
+    assert_eq!(highest(150, std::slice::from_ref(&poll)), Some(Rung::Paused));
+    let long_round = [poll, run("a", "a"), run("b", "b"), run("c", "c"), run("d", "d")];
+    assert_eq!(highest(150, &long_round), Some(Rung::Paused));
+    let failing_job = [
+        "{tool: edit, args: {path: a.rs, old: '{id}', new: '{id}x'}, result: '[edited]'}".into(),
+        run("cargo test", "Still running as {job}"),
+        "{tool: report, args: {state: waiting, text: tests}, result: Recorded.}".into(),
+        r#"{heard: "{job} has ended: cargo test\n[exit 101]\ntotals failed"}"#.into(),
+    ];
+    assert_eq!(highest(6, &failing_job), Some(Rung::Nudged));
+    let answers: Vec<String> = ('a'..='t')
+        .map(|point| format!("{{tool: comment, args: {{text: 'On point {point}.'}}, result: Sending.}}"))
+        .collect();
+    assert_eq!(highest(1, &answers), Some(Rung::Nudged));
 }
