@@ -5,6 +5,8 @@ image:
   pullPolicy: Never
 workers:
   image: localhost/toolchain:dev
+  egress:
+    - to: [{ipBlock: {cidr: 10.20.0.0/24}}]
 postgres:
   image:
     repository: localhost/postgres

@@ -41,6 +41,8 @@ watchdog:
 workers:
   # For Routers that name no image of their own.
   image: buildpack-deps:bookworm
+  # Worker pods reach DNS, the operator and public addresses. These NetworkPolicy egress rules add to that.
+  egress: []
   # All that a speculative Worker may reach beside git, over HTTPS through the operator.
   packageHosts:
     - files.pythonhosted.org

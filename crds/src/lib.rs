@@ -4,7 +4,9 @@
 
 #![expect(clippy::duplicated_attributes, reason = "printer columns repeat their types")]
 
+mod automation;
 mod common;
+mod credential;
 mod executor;
 mod mcp;
 mod router;
@@ -15,7 +17,9 @@ mod worker;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, JSON};
 use kube::{CustomResourceExt, ResourceExt};
 
+pub use automation::{Assignment, ReplyTo, Schedule, Webhook};
 pub use common::{BUDGET_LOW, Conditions, NameRef, PROGRESSING, SecretKeyRef, Span};
+pub use credential::Credential;
 pub use executor::{Executor, ExecutorAllow, ExecutorSpec, ExecutorStatus};
 pub use mcp::{McpServer, McpTool};
 pub use router::{Budget, Model, Models, Proactivity, Protocol, Resources, Retention, Storage, Workers};

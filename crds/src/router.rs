@@ -186,6 +186,10 @@ pub struct Workers {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub mcp_servers: Vec<McpServer>,
+    /// Secrets that commands in pods may use on a host without holding them. Speculative Workers get none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
+    pub credentials: Vec<crate::Credential>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -199,6 +203,11 @@ pub struct Environment {
     /// A shell script, such as npm ci, that runs in each new clone before the Worker's first command.
     #[schemars(length(max = 16384))]
     pub setup: Option<String>,
+    /// Other repositories of the same source that its Workers may fetch, such as its submodules.
+    #[schemars(length(max = 100), inner(length(min = 3, max = 512)))]
+    pub reads: Option<Vec<String>>,
+    /// Fetches no old file until it is needed. By default only old files over 256 KiB are left out.
+    pub blobless: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -8,8 +8,12 @@ use crate::NameRef;
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [
     {
-        "rule": "[has(self.github), has(self.gitea), has(self.slack), has(self.feishu)].exists_one(given, given)",
-        "message": "set exactly one of github, gitea, slack and feishu",
+        "rule": "[has(self.github), has(self.gitea), has(self.slack), has(self.feishu), has(self.schedule), has(self.webhook)].exists_one(given, given)",
+        "message": "set exactly one of github, gitea, slack, feishu, schedule and webhook",
+    },
+    {
+        "rule": "!(has(self.schedule) || has(self.webhook)) || !(has(self.allow) || has(self.filter))",
+        "message": "allow and filter are for forges and chats; a webhook has when",
     },
     {"rule": "self.name != 'terminal'", "message": "the name terminal is taken by superagent chat"},
     {
@@ -33,6 +37,10 @@ pub struct Source {
     pub slack: Option<ChatSource>,
     /// Groups and direct messages on Feishu or Lark.
     pub feishu: Option<ChatSource>,
+    /// A task that starts at set times.
+    pub schedule: Option<crate::Schedule>,
+    /// A task that starts when another system posts JSON.
+    pub webhook: Option<crate::Webhook>,
     /// Who may start and steer work. The default is everyone with write access to the repository, or in a
     /// chat the full members of the listed channels.
     pub allow: Option<Allow>,
@@ -47,12 +55,15 @@ pub struct Source {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct ForgeSource {
     /// How to reach the forge, and as which account.
     pub connection: Connection,
     /// The repositories in scope, as owner/name or URL. Events from others are counted and dropped.
     #[schemars(length(min = 1, max = 500), inner(length(min = 3, max = 512)))]
     pub repositories: Vec<String>,
+    /// For a cluster that webhooks cannot reach: how often to ask the forge what is new, such as 30s.
+    pub poll_every: Option<crate::Span>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -85,7 +96,8 @@ pub struct Connection {
         "message": "must start with https:// or http://",
     }]))]
     pub api_url: Option<String>,
-    /// A Secret labelled superagent.dev/use: "true", with the keys token and webhookSecret for a forge. Slack takes
+    /// A Secret labelled superagent.dev/use: "true", with the keys token and webhookSecret for a forge. A GitHub
+    /// App has appID and privateKey in place of token. Slack takes
     /// botToken, and appToken or signingSecret. Feishu takes appID and appSecret, and for webhooks encryptKey and
     /// verificationToken.
     pub secret_ref: NameRef,

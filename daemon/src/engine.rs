@@ -163,7 +163,7 @@ impl Hands for Engine {
             Vec::from_iter(outcome.map(|outcome| FromDaemon::Finished { id, outcome }))
         };
         match message {
-            ToDaemon::Welcome { key, env } => {
+            ToDaemon::Welcome { key, env, .. } => {
                 self.env = env.into_iter().chain(self.keep(&key)).collect();
                 self.uncommitted()
             }

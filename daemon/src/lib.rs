@@ -6,6 +6,7 @@
 //! In a pod that is all. On an Executor, `machine` runs each workspace's engine in a process of its own, which
 //! `confine` has locked into the owner's policy.
 
+pub mod bound;
 mod command;
 pub mod confine;
 mod dial;
@@ -26,6 +27,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
+use crate::bound::WithProxy;
 use crate::dial::Dialer;
 pub use crate::dial::install_crypto;
 use crate::engine::Engine;
@@ -53,7 +55,14 @@ pub async fn run(options: Options) -> anyhow::Result<Infallible> {
     let dialer = Dialer::in_cluster(&options.url)?;
     let workspace = Workspace::create(&options.workspace)
         .with_context(|| format!("cannot prepare the workspace {}", options.workspace.display()))?;
-    let engine = Engine::new(workspace, options.key_file, log.clone())?;
+    let bundle =
+        options.key_file.as_ref().unwrap_or(&options.workspace.join("authorities")).with_extension("pem");
+    let engine = WithProxy::new(
+        Engine::new(workspace, options.key_file, log.clone())?,
+        dialer.clone(),
+        bundle,
+        log.clone(),
+    );
     let mut tenant = Tenant::new(engine, Proof::PodToken(options.token_file), Vec::new());
     Err(link::keep(&dialer, &mut tenant, &log).await.into())
 }

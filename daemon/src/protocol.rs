@@ -24,6 +24,10 @@ pub const SANDBOX_HEADER: &str = "superagent-sandbox";
 pub const WORKSPACE_HEADER: &str = "superagent-workspace";
 /// Where git on an Executor reaches the operator.
 pub const GIT_URL_HEADER: &str = "superagent-git-url";
+/// Where a pod sends a command's request for a bound host, with its key and with `host:port/path` in these headers.
+pub const BOUND_PATH: &str = "/bound";
+pub const BOUND_KEY_HEADER: &str = "superagent-key";
+pub const BOUND_REQUEST_HEADER: &str = "superagent-request";
 pub const MACHINE_KEY_PREFIX: &str = "samk_";
 pub const JOIN_TOKEN_PREFIX: &str = "sajt_";
 
@@ -48,7 +52,8 @@ pub const CONCURRENT_COMMANDS: usize = 64;
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToDaemon {
     /// The first message of every connection. `env` is added to the environment of later commands.
-    Welcome { key: String, env: Vec<(String, String)> },
+    /// For each `host:port` in `bound`, the operator has a credential that a pod may use.
+    Welcome { key: String, env: Vec<(String, String)>, bound: Vec<String> },
     /// Runs `id` at most once. A repeat sends the held result again, or nothing while it is running or
     /// after it was committed. A fence lower than the highest seen is answered with [`Outcome::Stale`].
     Start { id: String, fence: u64, operation: Operation },

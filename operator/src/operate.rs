@@ -57,6 +57,9 @@ pub struct Operator {
     /// The package registries that speculative Workers may reach, as host or host:port.
     #[arg(long, env = "SUPERAGENT_PACKAGE_HOSTS", value_delimiter = ',')]
     package_hosts: Vec<String>,
+    /// More egress rules for Workers' NetworkPolicy, as a JSON list.
+    #[arg(long, env = "SUPERAGENT_WORKER_EGRESS", default_value = "[]")]
+    worker_egress: String,
     /// The address to serve on. The default is port 8080 on IPv6 and IPv4, or on IPv4 where there is no IPv6.
     #[arg(long, env = "SUPERAGENT_LISTEN")]
     listen: Option<SocketAddr>,
@@ -83,6 +86,8 @@ pub async fn operate(client: Client, options: Operator) -> anyhow::Result<()> {
         daemon_image: options.daemon_image,
         daemon_pull_policy: options.daemon_pull_policy,
         worker_image: options.worker_image,
+        worker_egress: serde_json::from_str(&options.worker_egress)
+            .context("workers.egress is not a list of egress rules")?,
         namespace: client.default_namespace().to_owned(),
     };
     let cluster = Cluster::new(client, store.clone(), replica, configs, platform);

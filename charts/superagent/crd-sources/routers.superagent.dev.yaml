@@ -879,7 +879,8 @@ spec:
                                 rule: self.startsWith('https://') || self.startsWith('http://')
                             secretRef:
                               description: |-
-                                A Secret labelled superagent.dev/use: "true", with the keys token and webhookSecret for a forge. Slack takes
+                                A Secret labelled superagent.dev/use: "true", with the keys token and webhookSecret for a forge. A GitHub
+                                App has appID and privateKey in place of token. Slack takes
                                 botToken, and appToken or signingSecret. Feishu takes appID and appSecret, and for webhooks encryptKey and
                                 verificationToken.
                               properties:
@@ -943,7 +944,8 @@ spec:
                                 rule: self.startsWith('https://') || self.startsWith('http://')
                             secretRef:
                               description: |-
-                                A Secret labelled superagent.dev/use: "true", with the keys token and webhookSecret for a forge. Slack takes
+                                A Secret labelled superagent.dev/use: "true", with the keys token and webhookSecret for a forge. A GitHub
+                                App has appID and privateKey in place of token. Slack takes
                                 botToken, and appToken or signingSecret. Feishu takes appID and appSecret, and for webhooks encryptKey and
                                 verificationToken.
                               properties:
@@ -958,6 +960,14 @@ spec:
                           required:
                           - secretRef
                           type: object
+                        pollEvery:
+                          description: "For a cluster that webhooks cannot reach: how often to ask the forge what is new, such as 30s."
+                          maxLength: 32
+                          nullable: true
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                            rule: self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')
                         repositories:
                           description: >-
                             The repositories in scope, as owner/name or URL. Events from others are counted
@@ -992,7 +1002,8 @@ spec:
                                 rule: self.startsWith('https://') || self.startsWith('http://')
                             secretRef:
                               description: |-
-                                A Secret labelled superagent.dev/use: "true", with the keys token and webhookSecret for a forge. Slack takes
+                                A Secret labelled superagent.dev/use: "true", with the keys token and webhookSecret for a forge. A GitHub
+                                App has appID and privateKey in place of token. Slack takes
                                 botToken, and appToken or signingSecret. Feishu takes appID and appSecret, and for webhooks encryptKey and
                                 verificationToken.
                               properties:
@@ -1007,6 +1018,14 @@ spec:
                           required:
                           - secretRef
                           type: object
+                        pollEvery:
+                          description: "For a cluster that webhooks cannot reach: how often to ask the forge what is new, such as 30s."
+                          maxLength: 32
+                          nullable: true
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be a duration with a unit, such as 90s, 1h30m or 7d
+                            rule: self.matches('^([0-9]+ ?(ms|s|m|h|d) ?)+$')
                         repositories:
                           description: >-
                             The repositories in scope, as owner/name or URL. Events from others are counted
@@ -1030,6 +1049,56 @@ spec:
                       minLength: 1
                       pattern: ^[a-z0-9]([a-z0-9-]*[a-z0-9])?$
                       type: string
+                    schedule:
+                      description: A task that starts at set times.
+                      nullable: true
+                      properties:
+                        cron:
+                          description: Five fields, such as "0 9 * * MON-FRI", or a name such as @daily.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        replyTo:
+                          description: Where results and questions go.
+                          properties:
+                            channel:
+                              description: A channel that one of the Router's chats lists, by id or link.
+                              maxLength: 512
+                              nullable: true
+                              type: string
+                            issue:
+                              description: An issue in one of the Router's repositories, as owner/name#number or URL.
+                              maxLength: 512
+                              nullable: true
+                              type: string
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of channel and issue
+                            rule: has(self.channel) != has(self.issue)
+                        repositories:
+                          description: The repositories that the work may be on. The default is none.
+                          items:
+                            maxLength: 512
+                            minLength: 3
+                            type: string
+                          maxItems: 500
+                          nullable: true
+                          type: array
+                        task:
+                          description: What to do each time, as a person would ask for it.
+                          maxLength: 16384
+                          minLength: 1
+                          type: string
+                        timeZone:
+                          description: An IANA name, such as Europe/Berlin. The default is UTC.
+                          maxLength: 64
+                          nullable: true
+                          type: string
+                      required:
+                      - cron
+                      - replyTo
+                      - task
+                      type: object
                     slack:
                       description: Channels and direct messages on Slack.
                       nullable: true
@@ -1058,7 +1127,8 @@ spec:
                                 rule: self.startsWith('https://') || self.startsWith('http://')
                             secretRef:
                               description: |-
-                                A Secret labelled superagent.dev/use: "true", with the keys token and webhookSecret for a forge. Slack takes
+                                A Secret labelled superagent.dev/use: "true", with the keys token and webhookSecret for a forge. A GitHub
+                                App has appID and privateKey in place of token. Slack takes
                                 botToken, and appToken or signingSecret. Feishu takes appID and appSecret, and for webhooks encryptKey and
                                 verificationToken.
                               properties:
@@ -1096,12 +1166,86 @@ spec:
                       - channels
                       - connection
                       type: object
+                    webhook:
+                      description: A task that starts when another system posts JSON.
+                      nullable: true
+                      properties:
+                        key:
+                          description: >-
+                            CEL over body. Deliveries with the same values are one event. The default is
+                            the whole body.
+                          items:
+                            maxLength: 4096
+                            type: string
+                          maxItems: 8
+                          minItems: 1
+                          nullable: true
+                          type: array
+                        replyTo:
+                          description: Where results and questions go.
+                          properties:
+                            channel:
+                              description: A channel that one of the Router's chats lists, by id or link.
+                              maxLength: 512
+                              nullable: true
+                              type: string
+                            issue:
+                              description: An issue in one of the Router's repositories, as owner/name#number or URL.
+                              maxLength: 512
+                              nullable: true
+                              type: string
+                          type: object
+                          x-kubernetes-validations:
+                          - message: set exactly one of channel and issue
+                            rule: has(self.channel) != has(self.issue)
+                        repositories:
+                          description: The repositories that the work may be on. The default is none.
+                          items:
+                            maxLength: 512
+                            minLength: 3
+                            type: string
+                          maxItems: 500
+                          nullable: true
+                          type: array
+                        secretRef:
+                          description: "A Secret labelled superagent.dev/use: \"true\". Senders give its key token as a bearer token, or sign with it."
+                          properties:
+                            name:
+                              description: The name of an object in the same namespace.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        task:
+                          description: What to do each time, as a person would ask for it.
+                          maxLength: 16384
+                          minLength: 1
+                          type: string
+                        text:
+                          description: "CEL over body: what the agent is shown, as untrusted text. The default is the whole body."
+                          maxLength: 4096
+                          nullable: true
+                          type: string
+                        when:
+                          description: CEL over body. Deliveries for which it is false are skipped.
+                          maxLength: 4096
+                          nullable: true
+                          type: string
+                      required:
+                      - replyTo
+                      - secretRef
+                      - task
+                      type: object
                   required:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - message: set exactly one of github, gitea, slack and feishu
-                    rule: "[has(self.github), has(self.gitea), has(self.slack), has(self.feishu)].exists_one(given, given)"
+                  - message: set exactly one of github, gitea, slack, feishu, schedule and webhook
+                    rule: "[has(self.github), has(self.gitea), has(self.slack), has(self.feishu), has(self.schedule), has(self.webhook)].exists_one(given, given)"
+                  - message: allow and filter are for forges and chats; a webhook has when
+                    rule: "!(has(self.schedule) || has(self.webhook)) || !(has(self.allow) || has(self.filter))"
                   - message: the name terminal is taken by superagent chat
                     rule: self.name != 'terminal'
                   - message: allow.writers is for forges, and allow.members for chats
@@ -1130,7 +1274,9 @@ spec:
                     nullable: true
                     type: integer
                   mode:
-                    description: Act, the default, nudges, restarts and pauses. Report only sets conditions.
+                    description: >-
+                      Act, the default, nudges, restarts and pauses. Report does none of these, and
+                      says in conditions what it saw.
                     enum:
                     - Act
                     - Report
@@ -1142,6 +1288,78 @@ spec:
                 description: How Workers run.
                 nullable: true
                 properties:
+                  credentials:
+                    description: >-
+                      Secrets that commands in pods may use on a host without holding them.
+                      Speculative Workers get none.
+                    items:
+                      properties:
+                        ca:
+                          description: PEM certificates of a private authority that signed the host's.
+                          maxLength: 65536
+                          nullable: true
+                          type: string
+                        header:
+                          description: The header that carries the secret. The default is Authorization.
+                          maxLength: 128
+                          minLength: 1
+                          nullable: true
+                          type: string
+                        host:
+                          description: The one HTTPS host that gets the secret, with its port if that is not 443.
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                        methods:
+                          description: The methods that commands may use on the host. The default is GET and HEAD.
+                          items:
+                            maxLength: 16
+                            type: string
+                          maxItems: 7
+                          minItems: 1
+                          nullable: true
+                          type: array
+                        repositories:
+                          description: >-
+                            Only Workers on these repositories may use it. The default is all of the
+                            Router's Workers.
+                          items:
+                            maxLength: 512
+                            minLength: 3
+                            type: string
+                          maxItems: 500
+                          nullable: true
+                          type: array
+                        scheme:
+                          description: >-
+                            What comes before the secret in the header. The default is Bearer for
+                            Authorization, and otherwise nothing.
+                          maxLength: 128
+                          nullable: true
+                          type: string
+                        secretRef:
+                          description: The secret.
+                          properties:
+                            key:
+                              description: The key within the Secret. White space around its value is ignored.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: "A Secret in the same namespace, labelled superagent.dev/use: \"true\"."
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                      required:
+                      - host
+                      - secretRef
+                      type: object
+                    maxItems: 64
+                    type: array
                   idleAfter:
                     description: >-
                       How long an idle Worker keeps its pod, such as 90s or 1h30m. Its volume stays.
@@ -1313,6 +1531,12 @@ spec:
                     description: What Workers on a particular repository need.
                     items:
                       properties:
+                        blobless:
+                          description: >-
+                            Fetches no old file until it is needed. By default only old files over 256 KiB
+                            are left out.
+                          nullable: true
+                          type: boolean
                         image:
                           description: In place of workers.image.
                           maxLength: 512
@@ -1324,6 +1548,17 @@ spec:
                           maxLength: 512
                           minLength: 1
                           type: string
+                        reads:
+                          description: >-
+                            Other repositories of the same source that its Workers may fetch, such as its
+                            submodules.
+                          items:
+                            maxLength: 512
+                            minLength: 3
+                            type: string
+                          maxItems: 100
+                          nullable: true
+                          type: array
                         setup:
                           description: >-
                             A shell script, such as npm ci, that runs in each new clone before the Worker's

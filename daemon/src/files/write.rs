@@ -6,9 +6,10 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, access};
+use superagent_redact::MARK;
 
 use super::{Refusal, regular_file};
-use crate::protocol::{Outcome, WRITE_BYTES};
+use crate::protocol::{EDIT_FILE_BYTES, Outcome, WRITE_BYTES};
 
 /// As many as Linux follows.
 const SYMLINK_HOPS: usize = 40;
@@ -16,6 +17,13 @@ const SYMLINK_HOPS: usize = 40;
 pub(super) fn write(path: &Path, content: &str) -> Result<Outcome, Refusal> {
     if content.len() > WRITE_BYTES {
         return Err(Refusal::TooMuchText);
+    }
+    let lacks_mark = |old: Vec<u8>| memchr::memmem::find(&old, MARK.as_bytes()).is_none();
+    let is_small = regular_file(path).is_ok_and(|file| file.len() <= EDIT_FILE_BYTES);
+    if is_small && content.contains(MARK) && fs::read(path).is_ok_and(lacks_mark) {
+        return Ok(Outcome::Failed(format!(
+            "Not written: {MARK} could take the place of a value that was hidden from you. Use edit."
+        )));
     }
     replace(path, content.as_bytes())?;
     Ok(Outcome::Written)

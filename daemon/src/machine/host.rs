@@ -1,6 +1,7 @@
 //! Opens workspaces under the policy.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -8,6 +9,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::audit::Audit;
+use super::credentials::Credentials;
 use super::folder::{self, Folder};
 use super::policy::Policy;
 use super::roots::Owner;
@@ -25,6 +27,7 @@ pub(super) struct Host {
     pub folder: Folder,
     pub policy: Policy,
     pub audit: Audit,
+    pub credentials: Option<Arc<Credentials>>,
     /// Resolved once, before any Worker has run. Each workspace fills in its own folder.
     pub rules: Rules,
 }
@@ -39,6 +42,9 @@ impl Host {
         let workspace = folder.path.join("workspaces/.trial");
         let mut rules =
             Rules { workspace, read: roots.read, write: roots.write, ports, git_port, walls: Walls::None };
+        let credentials = Credentials::load(&policy, owner, &mut rules)
+            .with_context(|| file.display().to_string())?
+            .map(Arc::new);
         if policy.sandbox != Some(false) {
             rules.walls = strongest_walls(rules.clone()).await.with_context(|| {
                 format!(
@@ -48,7 +54,7 @@ impl Host {
                 )
             })?;
         }
-        Ok(Self { folder, policy, audit, rules })
+        Ok(Self { folder, policy, audit, credentials, rules })
     }
 
     /// Serves one workspace until `closing`. A sandbox that dies is replaced, as a pod would be.
@@ -68,6 +74,8 @@ impl Host {
             ("SUPERAGENT_READABLE".into(), lines(&rules.read)),
             ("SUPERAGENT_WRITABLE".into(), lines(&rules.write)),
         ]);
+        let proxy = self.credentials.iter().flat_map(|credentials| credentials.environment(rules.git_port));
+        environment.extend(proxy.map(|(name, value)| (name, value.into())));
         let headers = vec![
             (WORKSPACE_HEADER, assignment.workspace),
             (GIT_URL_HEADER, format!("http://127.0.0.1:{}", rules.git_port)),

@@ -1,6 +1,7 @@
 //! The daemon as an Executor: someone's own machine, on which its owner's policy has the last word.
 
 mod audit;
+mod credentials;
 mod folder;
 mod git_relay;
 mod host;
@@ -122,11 +123,12 @@ pub async fn run(path: &Path) -> Result<()> {
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
 
     let (log, (failed, mut failures)) = (Log::to(std::io::stdout())?, mpsc::unbounded_channel());
+    let credentials = host.credentials.clone();
     let mut steward = Steward::new(host, dialer.clone(), key, log.clone(), failed);
     let error = tokio::select! {
         trouble = link::keep(&dialer, &mut steward, &log) => explain(trouble),
         Some(error) = failures.recv() => error,
-        Err(error) = git_relay::serve(git, dialer.clone()) => error.into(),
+        Err(error) = git_relay::serve(git, dialer.clone(), credentials) => error.into(),
     };
     steward.close_all().await;
     Err(error)

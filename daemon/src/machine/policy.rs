@@ -22,6 +22,20 @@ pub(super) struct Policy {
     pub sandbox: Option<bool>,
     #[serde(default)]
     pub environment: Environment,
+    #[serde(default)]
+    pub credentials: Vec<Credential>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Credential {
+    pub host: String,
+    /// Holds the secret.
+    pub file: String,
+    pub methods: Option<Vec<String>>,
+    pub header: Option<String>,
+    pub scheme: Option<String>,
+    pub ca_file: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -164,7 +164,7 @@ fn real(path: &Path) -> PathBuf {
     path.ancestors().find_map(resolve).unwrap_or_else(|| path.to_owned())
 }
 
-fn overlap(path: &Path, places: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
+pub(super) fn overlap(path: &Path, places: impl IntoIterator<Item = PathBuf>) -> Option<PathBuf> {
     let path = real(path);
     places.into_iter().find(|place| {
         // Whoever holds the folder that a symlink is in can also redirect it.

@@ -137,7 +137,7 @@ impl Dial {
     pub async fn welcome(self) -> Daemon {
         let mut daemon = self.accept().await;
         let env = vec![("GREETING".into(), "hello".into())];
-        daemon.send(ToDaemon::Welcome { key: "worker-key".into(), env }).await;
+        daemon.send(ToDaemon::Welcome { key: "worker-key".into(), env, bound: Vec::new() }).await;
         daemon
     }
 }

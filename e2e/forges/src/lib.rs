@@ -6,12 +6,14 @@
 mod delivery;
 mod gitea;
 mod github;
+mod registry;
 mod server;
 mod wait;
 
 pub use delivery::{Receiver, Request};
 pub use gitea::{Account, Gitea};
 pub use github::{Fault, GitHub, Webhook};
+pub use registry::Registry;
 pub use wait::until;
 
 /// Paths and their contents.

@@ -95,7 +95,7 @@ pub fn excerpt(text: &str, bytes: usize, id: &str) -> String {
 }
 
 /// No tag can be written inside it, so its author cannot close it or pose as someone else.
-fn untrusted(text: &str) -> String {
+pub fn untrusted(text: &str) -> String {
     format!("<untrusted>\n{}\n</untrusted>", text.replace('<', "&lt;"))
 }
 

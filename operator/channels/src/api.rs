@@ -1,26 +1,30 @@
 //! Authenticated calls to one forge. Every URL is built from the connection, never taken from an answer.
 
+use std::collections::HashMap;
 use std::error::Error;
 use std::time::Duration;
 
-use http::header::{AUTHORIZATION, LINK, USER_AGENT};
+use http::header::{AUTHORIZATION, DATE, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use jiff::Timestamp;
+use parking_lot::Mutex;
 use reqwest::RequestBuilder;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use superagent_domain::config::{Connection, Secret};
+use superagent_domain::config::{Connection, Identity, Secret};
 use superagent_domain::{Repository, text};
 use tokio::sync::OnceCell;
+use tokio::time::Instant;
 use url::Url;
 
 use crate::dialect::{self, Dialect};
 use crate::error::ChannelError;
+use crate::tokens::Tokens;
 use crate::wire::{Text, User};
 
 /// For one API call, and for the whole of [`Forge::send`](crate::Forge::send).
 pub const API_DEADLINE: Duration = Duration::from_secs(20);
 const ANSWER_BYTES: usize = 32 * 1024 * 1024;
-const MOST_PAGES: usize = 100;
 const EXPLANATION_CHARS: usize = 300;
 const AGENT: &str = concat!("superagent/", env!("CARGO_PKG_VERSION"));
 
@@ -85,7 +89,10 @@ pub(crate) struct Api {
     pub dialect: &'static dyn Dialect,
     http: reqwest::Client,
     roots: Roots,
-    token: Secret,
+    pub identity: Identity,
+    pub tokens: Tokens,
+    /// By the token that met a rate limit. GitHub bans those who go on asking.
+    limited_until: Mutex<HashMap<Secret, Instant>>,
     account: OnceCell<String>,
 }
 
@@ -97,17 +104,28 @@ impl Api {
         given.set_fragment(None);
         // These fail only for a URL that cannot hold a password.
         let _ = (given.set_username(""), given.set_password(None));
-        // A Secret made from a file often ends in a line break.
-        let token = Secret::new(connection.token.expose().trim());
-        Self { dialect, http, roots: dialect.roots(given), token, account: OnceCell::new() }
+        Self {
+            dialect,
+            http,
+            roots: dialect.roots(given),
+            identity: connection.identity.clone(),
+            tokens: Tokens::default(),
+            limited_until: Mutex::default(),
+            account: OnceCell::new(),
+        }
     }
 
     pub async fn account(&self) -> Result<&str, ChannelError> {
-        let ask = async || match self.get::<User>(self.url(&["user"])).await?.login.0 {
-            login if login.is_empty() => {
-                Err(ChannelError::Refused("the forge named no account; check apiURL".into()))
-            }
-            login => Ok(login),
+        let ask = async || {
+            let login = match self.identity {
+                Identity::Token(_) => Some(self.get::<User>(self.url(&["user"])).await?.login.0),
+                Identity::App { .. } => self.get::<serde_json::Value>(self.url(&["app"])).await?["slug"]
+                    .as_str()
+                    .map(|slug| format!("{slug}[bot]")),
+            };
+            login
+                .filter(|login| !login.is_empty())
+                .ok_or_else(|| ChannelError::Refused("the forge named no account; check apiURL".into()))
         };
         self.account.get_or_try_init(ask).await.map(String::as_str)
     }
@@ -125,32 +143,72 @@ impl Api {
         self.call(Method::GET, url, None).await?.json()
     }
 
-    pub fn pages(&self, url: Url) -> Pages<'_> {
-        Pages { api: self, url, read: 0, items: 0, ended: false }
-    }
-
     pub async fn call(
         &self,
         method: Method,
         url: Url,
         json: Option<serde_json::Value>,
     ) -> Result<Answer, Failure> {
-        let conventions = self.dialect.conventions();
-        let asked = format!("{method} {}{}", url.origin().ascii_serialization(), url.path());
-        let mut request = self.http.request(method, url).timeout(API_DEADLINE).header(USER_AGENT, AGENT);
-        request = request.header(AUTHORIZATION, self.authorization()?);
-        for (name, value) in conventions.request_headers {
-            request = request.header(*name, *value);
-        }
-        if let Some(json) = json {
-            request = request.json(&json);
-        }
+        self.call_with(method, url, |request| match &json {
+            Some(json) => request.json(json),
+            None => request,
+        })
+        .await
+    }
 
+    /// An App's token may have been revoked, or have expired while this machine slept, so it is renewed once.
+    pub async fn call_with(
+        &self,
+        method: Method,
+        url: Url,
+        finish: impl Fn(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Answer, Failure> {
+        let below_repos = url.path().strip_prefix(self.url(&["repos", ""]).path());
+        let repository =
+            below_repos.and_then(|rest| rest.split('/').take(2).collect::<Vec<_>>().join("/").parse().ok());
+        let request = || finish(self.request(method.clone(), url.clone()));
+        match self.attempt(request(), &self.token(repository.as_ref()).await?).await {
+            Err(Failure { status: Some(StatusCode::UNAUTHORIZED), .. })
+                if repository.as_ref().is_some_and(|it| self.forget_token(it)) =>
+            {
+                self.attempt(request(), &self.token(repository.as_ref()).await?).await
+            }
+            answer => answer,
+        }
+    }
+
+    pub fn request(&self, method: Method, url: Url) -> RequestBuilder {
+        let headers = self.dialect.conventions().request_headers.iter();
+        headers.fold(self.plain(method, url).timeout(API_DEADLINE), |request, (name, value)| {
+            request.header(*name, *value)
+        })
+    }
+
+    /// With no credential and no deadline.
+    pub fn plain(&self, method: Method, url: Url) -> RequestBuilder {
+        self.http.request(method, url).header(USER_AGENT, AGENT)
+    }
+
+    pub async fn attempt(&self, request: RequestBuilder, token: &Secret) -> Result<Answer, Failure> {
+        let conventions = self.dialect.conventions();
+        let request = request.header(AUTHORIZATION, self.authorization(token)?).build();
+        let request = request.map_err(|error| ChannelError::Refused(root_cause(&error.without_url())))?;
+        let asked = format!(
+            "{} {}{}",
+            request.method(),
+            request.url().origin().ascii_serialization(),
+            request.url().path()
+        );
+        if let Some(wait) = self.wait_for(token) {
+            let message =
+                format!("{} limits requests for another {} seconds", conventions.name, wait.as_secs() + 1);
+            return Err(ChannelError::Unavailable { message, retry_after: Some(wait) }.into());
+        }
         let lost = |error: reqwest::Error| {
-            let cause = self.token.redact(&root_cause(&error.without_url()));
+            let cause = token.redact(&root_cause(&error.without_url()));
             ChannelError::unavailable(format!("{} did not answer {asked}: {cause}", conventions.name))
         };
-        let mut response = request.send().await.map_err(lost)?;
+        let mut response = self.http.execute(request).await.map_err(lost)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(lost)? {
             if body.len() + chunk.len() > ANSWER_BYTES {
@@ -160,17 +218,29 @@ impl Api {
         }
 
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
-        if status.is_success() {
-            return Ok(Answer { asked, headers, body, token: self.token.clone() });
+        if status.is_success() || status == StatusCode::NOT_MODIFIED {
+            return Ok(Answer { asked, status, headers, body, token: token.clone() });
         }
         // Redacted before it is cut, or half a token could remain.
-        let said = text::line(&self.token.redact(&explanation(&body)), EXPLANATION_CHARS);
+        let said = text::line(&token.redact(&explanation(&body)), EXPLANATION_CHARS);
         let message = format!("{} answered {status} to {asked}: {said}", conventions.name);
         let message = message.trim_end_matches([':', ' ']).to_owned();
-        Err(Failure { status: Some(status), error: ChannelError::from_response(status, &headers, message) })
+        let error = ChannelError::from_response(status, &headers, message);
+        if let (ChannelError::Unavailable { retry_after: Some(wait), .. }, true) =
+            (&error, status.is_client_error())
+        {
+            self.limited_until.lock().insert(token.clone(), Instant::now() + *wait);
+        }
+        Err(Failure { status: Some(status), error })
     }
 
-    pub fn git(
+    fn wait_for(&self, token: &Secret) -> Option<Duration> {
+        let (mut limits, now) = (self.limited_until.lock(), Instant::now());
+        limits.retain(|_, until| now < *until);
+        limits.get(token).map(|until| *until - now)
+    }
+
+    pub async fn git(
         &self,
         method: Method,
         repository: &Repository,
@@ -188,20 +258,31 @@ impl Api {
         let mut url = below(below(self.roots.site.clone(), &[owner, &format!("{name}.git")]), &segments);
         url.set_query(query);
         // GitHub wants this user name, and Gitea takes any.
-        Ok(self.http.request(method, url).basic_auth("x-access-token", Some(self.token.expose())))
+        Ok(self
+            .http
+            .request(method, url)
+            .basic_auth("x-access-token", Some(self.token(Some(repository)).await?.expose())))
     }
 
     pub fn site(&self) -> &Url {
         &self.roots.site
     }
 
-    pub fn file(&self, url: Url, with_token: bool) -> Result<RequestBuilder, ChannelError> {
-        let request = self.http.get(url).timeout(API_DEADLINE).header(USER_AGENT, AGENT);
-        Ok(if with_token { request.header(AUTHORIZATION, self.authorization()?) } else { request })
+    /// With the token for `repository`, if one is given.
+    pub async fn file(
+        &self,
+        url: Url,
+        repository: Option<&Repository>,
+    ) -> Result<RequestBuilder, ChannelError> {
+        let request = self.plain(Method::GET, url).timeout(API_DEADLINE);
+        Ok(match repository {
+            Some(_) => request.header(AUTHORIZATION, self.authorization(&self.token(repository).await?)?),
+            None => request,
+        })
     }
 
-    fn authorization(&self) -> Result<HeaderValue, ChannelError> {
-        let text = format!("{} {}", self.dialect.conventions().token_scheme, self.token.expose());
+    fn authorization(&self, token: &Secret) -> Result<HeaderValue, ChannelError> {
+        let text = format!("{} {}", self.dialect.conventions().token_scheme, token.expose());
         let mut value = HeaderValue::try_from(text).map_err(|_| {
             ChannelError::TokenRejected(
                 "the Secret's key `token` holds a control character; set it again".into(),
@@ -245,12 +326,22 @@ fn explanation(body: &[u8]) -> String {
 
 pub(crate) struct Answer {
     asked: String,
-    headers: HeaderMap,
+    pub status: StatusCode,
+    pub headers: HeaderMap,
     body: Vec<u8>,
     token: Secret,
 }
 
 impl Answer {
+    /// By the forge's clock.
+    pub fn date(&self) -> Timestamp {
+        let given = self
+            .headers
+            .get(DATE)
+            .and_then(|date| httpdate::parse_http_date(date.to_str().ok()?).ok()?.try_into().ok());
+        given.unwrap_or_else(Timestamp::now)
+    }
+
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         // Not a refusal: after a write, the forge may have done what it was asked.
         serde_json::from_slice(&self.body).map_err(|error| {
@@ -261,53 +352,6 @@ impl Answer {
             ))
             .into()
         })
-    }
-}
-
-/// A list, read one page at a time.
-pub(crate) struct Pages<'a> {
-    api: &'a Api,
-    url: Url,
-    read: usize,
-    items: usize,
-    ended: bool,
-}
-
-impl Pages<'_> {
-    pub async fn next<T: DeserializeOwned>(&mut self) -> Result<Option<Vec<T>>, Failure> {
-        if self.ended {
-            return Ok(None);
-        }
-        if self.read == MOST_PAGES {
-            return Err(
-                ChannelError::Refused(format!("{} has over {MOST_PAGES} pages", self.url.path())).into()
-            );
-        }
-        self.read += 1;
-        let (size_name, size) = self.api.dialect.conventions().page_size;
-        let mut url = self.url.clone();
-        url.query_pairs_mut().append_pair(size_name, size).append_pair("page", &self.read.to_string());
-        let answer = self.api.call(Method::GET, url, None).await?;
-        let page: Vec<T> = answer.json()?;
-        self.items += page.len();
-
-        // Some of Gitea's lists give a total and no link, and some give everything on every page.
-        let header = |name: &str| answer.headers.get(name).and_then(|value| value.to_str().ok());
-        let linked = header(LINK.as_str()).is_some_and(|links| links.contains("rel=\"next\""));
-        let total = header("x-total-count").and_then(|total| total.parse().ok()).unwrap_or(0);
-        self.ended = page.is_empty() || !(linked || self.items < total);
-        Ok(Some(page))
-    }
-
-    pub async fn matching<T: DeserializeOwned>(
-        mut self,
-        wanted: impl Fn(&T) -> bool,
-    ) -> Result<Vec<T>, Failure> {
-        let mut found = Vec::new();
-        while let Some(page) = self.next().await? {
-            found.extend(page.into_iter().filter(&wanted));
-        }
-        Ok(found)
     }
 }
 

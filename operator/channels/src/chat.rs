@@ -134,3 +134,6 @@ pub trait Listener: Send + Sync {
     /// The frame is acknowledged once this gives true, and not otherwise. Messages come one after another.
     fn message(&self, message: Message) -> BoxFuture<'_, bool>;
 }
+
+/// How far back in a channel a post that is in no thread is looked for.
+pub(crate) const LOOK_BACK: std::time::Duration = std::time::Duration::from_secs(6 * 60 * 60);

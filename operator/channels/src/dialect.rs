@@ -44,6 +44,10 @@ pub(crate) struct Conventions {
     pub signs_decoded_form: bool,
     /// The account that the forge's own CI acts as.
     pub ci_login: &'static str,
+    /// Whether it has check runs beside commit statuses, and lists a review's inline comments apart from it.
+    pub is_fine_grained: bool,
+    /// The field of a new inline comment that holds its line.
+    pub line_field: &'static str,
     pub token_scheme: &'static str,
     pub request_headers: &'static [(&'static str, &'static str)],
     /// The query parameter that asks for the largest page.

@@ -61,7 +61,7 @@ impl ChannelError {
         let hint = match status.as_u16() {
             401 => {
                 return Self::TokenRejected(format!(
-                    "{message}; put a valid token in the Secret's key `token`"
+                    "{message}; put a valid token in the Secret's key `token`, or for an App check `appID` and `privateKey`"
                 ));
             }
             408 | 500.. => return Self::Unavailable { message, retry_after },

@@ -57,7 +57,7 @@ impl Forges {
 }
 
 pub struct Forge {
-    api: Api,
+    pub(crate) api: Api,
     writers: Memo<(Repository, String), bool>,
     private: Memo<Repository, bool>,
 }
@@ -96,7 +96,7 @@ impl Forge {
     ) -> Vec<(String, Result<Vec<u8>, ChannelError>)> {
         let download = async |url: Url| {
             let id = url.path().rsplit('/').next().unwrap_or_default().to_owned();
-            (id, images::download(&self.api, url, bytes).await)
+            (id, images::download(&self.api, repository, url, bytes).await)
         };
         let uploads = images::uploads(self.api.site(), repository, text);
         futures_util::future::join_all(uploads.into_iter().take(most).map(download)).await
@@ -132,13 +132,18 @@ impl Forge {
         repository: &Repository,
         path_and_query: &str,
     ) -> Result<reqwest::RequestBuilder, ChannelError> {
-        self.api.git(method, repository, path_and_query)
+        self.api.git(method, repository, path_and_query).await
+    }
+
+    /// For when git was answered 401. Returns whether the next request will have a new token.
+    pub fn renew_token(&self, repository: &Repository) -> bool {
+        self.api.forget_token(repository)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use superagent_domain::config::{ForgeKind, Secret};
+    use superagent_domain::config::{ForgeKind, Identity, Secret};
 
     use super::*;
 
@@ -146,7 +151,7 @@ mod tests {
         Connection {
             forge: ForgeKind::Gitea,
             api_url: "http://git.test".parse().unwrap(),
-            token: Secret::new(token),
+            identity: Identity::Token(Secret::new(token)),
         }
     }
 

@@ -20,6 +20,8 @@ impl Dialect for GitHub {
             signature_headers: &["x-hub-signature-256"],
             signs_decoded_form: false,
             ci_login: "github-actions[bot]",
+            is_fine_grained: true,
+            line_field: "line",
             token_scheme: "Bearer",
             request_headers: &[
                 ("accept", "application/vnd.github+json"),

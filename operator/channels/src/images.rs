@@ -8,7 +8,7 @@ use crate::ChannelError;
 use crate::api::{Api, is_plain_segment};
 
 /// Where GitHub keeps the files that it redirects to, under a signed URL.
-const STORES: [&str; 2] = [".githubusercontent.com", ".s3.amazonaws.com"];
+const STORES: [&str; 3] = [".blob.core.windows.net", ".githubusercontent.com", ".s3.amazonaws.com"];
 
 /// Markdown's images, and the `<img>` tags that editors write for a pasted screenshot.
 pub(crate) fn uploads(site: &Url, repository: &Repository, text: &str) -> Vec<Url> {
@@ -35,17 +35,34 @@ fn upload(site: &Url, repository: &Repository, link: &str) -> Option<Url> {
     (is_relative || link.host() == site.host()).then(|| own.parse().ok())?
 }
 
-pub(crate) async fn download(api: &Api, url: Url, limit: usize) -> Result<Vec<u8>, ChannelError> {
-    let lost = |error: reqwest::Error| ChannelError::unavailable(error.without_url().to_string());
-    let mut response = api.file(url.clone(), true)?.send().await.map_err(lost)?;
+/// A file, which the forge may keep in a store of its own.
+pub(crate) async fn open(
+    api: &Api,
+    repository: &Repository,
+    url: Url,
+) -> Result<reqwest::Response, ChannelError> {
+    let mut response = api.file(url.clone(), Some(repository)).await?.send().await.map_err(lost)?;
     let next = response.headers().get(LOCATION).and_then(|next| url.join(next.to_str().ok()?).ok());
     if let Some(next) = next.filter(|next| is_store(next, &url)) {
-        response = api.file(next, false)?.send().await.map_err(lost)?;
+        response = api.file(next, None).await?.send().await.map_err(lost)?;
     }
     if !response.status().is_success() {
         return Err(ChannelError::Refused(format!("the forge answered {}", response.status())));
     }
-    let mut content = Vec::new();
+    Ok(response)
+}
+
+pub(crate) fn lost(error: reqwest::Error) -> ChannelError {
+    ChannelError::unavailable(error.without_url().to_string())
+}
+
+pub(crate) async fn download(
+    api: &Api,
+    repository: &Repository,
+    url: Url,
+    limit: usize,
+) -> Result<Vec<u8>, ChannelError> {
+    let (mut response, mut content) = (open(api, repository, url).await?, Vec::new());
     while let Some(chunk) = response.chunk().await.map_err(lost)? {
         content.extend_from_slice(&chunk);
         if content.len() > limit {

@@ -3,7 +3,7 @@
 
 use http::{Method, StatusCode};
 use serde_json::json;
-use superagent_domain::{Outbound, OutboxId, Repository, Sent};
+use superagent_domain::{Inline, Outbound, OutboxId, Repository, Sent};
 use url::Url;
 
 use crate::api::{Api, Failure, unless_refused};
@@ -12,6 +12,7 @@ use crate::{ChannelError, markdown};
 
 /// Lists run from the newest, and an unsure attempt is recent. Gitea cannot narrow one to a branch.
 const RECENT_PAGES: usize = 10;
+const ATTACHMENT: &str = "](attachment:";
 
 pub(crate) async fn send(api: &Api, id: &OutboxId, outbound: &Outbound) -> Result<Sent, ChannelError> {
     match outbound {
@@ -19,16 +20,33 @@ pub(crate) async fn send(api: &Api, id: &OutboxId, outbound: &Outbound) -> Resul
             Err(ChannelError::Refused("its source is no longer a chat".into()))
         }
         Outbound::Comment { repository, number, body } => {
-            let json = json!({ "body": markdown::marked(body, id) });
+            let json = json!({ "body": markdown::marked(&linked(api, repository, body).await?, id) });
             let answer = api.call(Method::POST, comments_url(api, repository, *number), Some(json)).await;
             Ok(sent_comment(*number, in_thread(api, repository, *number, answer).await?.json()?))
+        }
+        Outbound::Review { repository, number, commit, body, comments } => {
+            let line = api.dialect.conventions().line_field;
+            let inline = |it: &Inline| json!({"path": it.path, line: it.line, "body": markdown::without_team_mentions(&it.body)});
+            let json = json!({
+                "event": "COMMENT",
+                "commit_id": commit,
+                "body": markdown::marked(&linked(api, repository, body).await?, id),
+                "comments": Vec::from_iter(comments.iter().map(inline)),
+            });
+            Ok(sent_comment(
+                *number,
+                api.call(Method::POST, reviews_url(api, repository, *number), Some(json)).await?.json()?,
+            ))
         }
         Outbound::PullRequest { repository, branch, base, title, body } => {
             let base = match base {
                 Some(base) => base.clone(),
                 None => api.get::<Repo>(api.repository_url(repository, &[])).await?.default_branch.0,
             };
-            let (title, body) = (markdown::without_team_mentions(title), markdown::marked(body, id));
+            let (title, body) = (
+                markdown::without_team_mentions(title),
+                markdown::marked(&linked(api, repository, body).await?, id),
+            );
             let json = json!({ "head": branch, "base": base, "title": title, "body": body });
             let failure =
                 match api.call(Method::POST, api.repository_url(repository, &["pulls"]), Some(json)).await {
@@ -83,6 +101,11 @@ pub(crate) async fn find(
             }
             Ok(copies.into_iter().next().map(|first| sent_comment(*number, first)))
         }
+        Outbound::Review { repository, number, .. } => {
+            let pages = api.pages(reviews_url(api, repository, *number));
+            let copies = pages.matching(|review: &Comment| is_ours(&review.user, &review.body)).await?;
+            Ok(copies.into_iter().next().map(|first| sent_comment(*number, first)))
+        }
         Outbound::PullRequest { repository, branch, .. } => {
             pull_request(api, repository, branch, Among::By(account), |pull| is_ours(&pull.user, &pull.body))
                 .await
@@ -130,6 +153,19 @@ async fn pull_request(
         }
     }
     Ok(None)
+}
+
+/// `git attach` knows a file's commit, and only the forge knows the address at which people see it.
+async fn linked(api: &Api, repository: &Repository, body: &str) -> Result<String, Failure> {
+    if !body.contains(ATTACHMENT) {
+        return Ok(body.to_owned());
+    }
+    let found: serde_json::Value = api.get(api.repository_url(repository, &[])).await?;
+    Ok(body.replace(ATTACHMENT, &format!("]({}/raw/", found["html_url"].as_str().unwrap_or_default())))
+}
+
+fn reviews_url(api: &Api, repository: &Repository, number: u64) -> Url {
+    api.repository_url(repository, &["pulls", &number.to_string(), "reviews"])
 }
 
 fn comments_url(api: &Api, repository: &Repository, number: u64) -> Url {

@@ -48,6 +48,10 @@ impl<'de> Visitor<'de> for TextVisitor {
         deserializer.deserialize_bytes(self)
     }
 
+    fn visit_str<E: serde::de::Error>(self, text: &str) -> Result<Text, E> {
+        self.visit_bytes(text.as_bytes())
+    }
+
     fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Text, E> {
         Ok(Text(text::storable(&String::from_utf8_lossy(bytes)).into_owned()))
     }
@@ -131,7 +135,10 @@ pub(crate) struct Thread {
     pub pull_request: Option<serde::de::IgnoredAny>,
     pub head: Option<Side>,
     pub base: Option<Side>,
+    pub state: Text,
     pub merged: Option<bool>,
+    pub mergeable: Option<bool>,
+    pub draft: Option<bool>,
     /// On Gitea, the number of submitted reviews.
     pub review_comments: Option<usize>,
 }

@@ -19,6 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::networking::v1::NetworkPolicyEgressRule;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, Preconditions};
 use kube::runtime::events::Recorder;
@@ -62,6 +63,8 @@ pub struct Platform {
     pub daemon_image: String,
     pub daemon_pull_policy: String,
     pub worker_image: String,
+    /// What Workers may reach beside DNS, the operator and public addresses.
+    pub worker_egress: Vec<NetworkPolicyEgressRule>,
     /// The operator's own.
     pub namespace: String,
 }

@@ -94,7 +94,7 @@ impl Cluster {
             None => {
                 let config = self.configs.get(&volume.router);
                 let workers = config.map_or_else(
-                    || resolve::workers(Default::default(), &[], &|_| None),
+                    || resolve::workers(Default::default(), &[], &resolve::Keyring::new(&|_| None)),
                     |config| config.workers.clone(),
                 );
                 let tenant = Tenant {
@@ -108,6 +108,7 @@ impl Cluster {
                     speculative: true,
                 };
                 let create = async {
+                    self.fence(&key.namespace, true).await?;
                     let pod = self.build_pod(&key.namespace, tenant, &workers).await?;
                     Ok(unless(409, self.pods.api(&key.namespace).create(&PostParams::default(), &pod).await)?)
                 };

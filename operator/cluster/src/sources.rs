@@ -17,6 +17,7 @@ pub fn source_statuses(
             .webhook_secret
             .as_ref()
             .err()
+            .filter(|_| source.poll_every.is_none())
             .or(source.connection.as_ref().err())
             .or(source.filter.as_ref().err());
         (&source.name, broken, false)
@@ -25,13 +26,16 @@ pub fn source_statuses(
         let uses_socket = chat.connection.as_ref().is_ok_and(|connection| connection.uses_socket());
         (&chat.name, chat.connection.as_ref().err().or(chat.filter.as_ref().err()), uses_socket)
     });
+    let automations = (config.automations.iter()).map(|automation| {
+        (&automation.name, automation.cause.as_ref().err().or(automation.destination.as_ref().err()), false)
+    });
     let status = |(name, broken, uses_socket): (&String, Option<&Problem>, bool)| {
         let found = health.iter().find(|source| source.name == *name);
         let problem = broken.cloned().or_else(|| trouble(name, found, uses_socket));
         let status = SourceStatus {
             name: name.clone(),
             webhook_path: format!("/hooks/{}/{}/{name}", config.namespace, config.name),
-            account: found.and_then(|source| source.account.clone()),
+            account: found.and_then(|source| source.account.clone()).filter(|account| !account.is_empty()),
             out_of_scope: found.map_or(0, |source| source.out_of_scope),
             refused: found.map_or(0, |source| source.refused),
             sockets: found.filter(|_| uses_socket).map(|source| source.sockets),
@@ -41,7 +45,7 @@ pub fn source_statuses(
         };
         (status, problem)
     };
-    forges.chain(chats).map(status).collect()
+    forges.chain(chats).chain(automations).map(status).collect()
 }
 
 fn trouble(name: &str, found: Option<&SourceHealth>, uses_socket: bool) -> Option<Problem> {

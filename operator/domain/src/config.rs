@@ -9,9 +9,10 @@ use parking_lot::RwLock;
 use url::Url;
 
 use crate::authority::{Allow, Grant};
+use crate::automation::Automation;
 use crate::budget::{Budget, Reached, Spent};
 use crate::chat::ChatConnection;
-use crate::{Filter, Prices, Problem, Reach, Reason, Repository, RouterId};
+use crate::{Filter, Prices, Problem, Reach, Reason, Redactor, Repository, RouterId};
 
 /// A credential. It has no `Display` or `Serialize`, and `Debug` hides it.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -57,10 +58,13 @@ pub struct RouterConfig {
     /// Its forges.
     pub sources: Vec<Source>,
     pub chats: Vec<ChatSource>,
+    pub automations: Vec<Automation>,
     pub workers: Workers,
     pub budget: Budget,
     pub retention: Retention,
     pub suspended: bool,
+    /// Knows every secret that the rest was resolved from.
+    pub redactor: Redactor,
 }
 
 impl RouterConfig {
@@ -74,6 +78,10 @@ impl RouterConfig {
 
     pub fn chat(&self, name: &str) -> Option<&ChatSource> {
         self.chats.iter().find(|chat| chat.name == name)
+    }
+
+    pub fn automation(&self, name: &str) -> Option<&Automation> {
+        self.automations.iter().find(|automation| automation.name == name)
     }
 
     /// Every repository of every source.
@@ -158,6 +166,7 @@ pub struct Source {
     pub name: String,
     /// Kept apart from `connection` so that events are verified and stored while the token is missing.
     pub webhook_secret: Result<Secret, Problem>,
+    pub poll_every: Option<Duration>,
     pub forge: ForgeKind,
     pub connection: Result<Connection, Problem>,
     pub repositories: BTreeSet<Repository>,
@@ -189,7 +198,18 @@ pub struct Connection {
     pub forge: ForgeKind,
     /// As the user wrote it: the API's root, or the site's.
     pub api_url: Url,
-    pub token: Secret,
+    pub identity: Identity,
+}
+
+/// Who the agent is on a forge.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Identity {
+    Token(Secret),
+    /// A GitHub App, with its key in PEM.
+    App {
+        id: String,
+        private_key: Secret,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -206,6 +226,7 @@ pub struct Workers {
     pub pod_template: Option<String>,
     pub environments: BTreeMap<Repository, Environment>,
     pub mcp_servers: Vec<crate::mcp::Server>,
+    pub credentials: Vec<Credential>,
     /// An entry that had to be left out.
     pub problem: Option<Problem>,
 }
@@ -216,11 +237,26 @@ impl Workers {
     }
 }
 
+/// A secret that is bound to a host. The terms are as they were written, and are known to be usable.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Credential {
+    /// `host:port`.
+    pub target: String,
+    pub methods: Option<Vec<String>>,
+    pub header: Option<String>,
+    pub scheme: Option<String>,
+    pub ca: Option<String>,
+    pub secret: Secret,
+    pub repositories: Option<Vec<Repository>>,
+}
+
 /// What Workers on one repository get.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Environment {
     pub image: Option<String>,
     pub setup: Option<String>,
+    pub reads: Vec<Repository>,
+    pub blobless: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ChatPlace, Desk, Place, Repository, ThreadKey};
+use crate::{ChatPlace, Desk, Place, Redactor, Repository, ThreadKey};
+
+/// How the key starts of the one event that tells of all failed checks of a commit.
+pub const SETTLED: &str = "settled";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Event {
@@ -95,6 +98,15 @@ pub struct Head {
 }
 
 impl Event {
+    pub fn is_settled_failure(&self) -> bool {
+        self.kind == EventKind::CiFailed && self.key.starts_with(SETTLED)
+    }
+
+    pub fn redact(&mut self, redactor: &Redactor) {
+        let opening = self.opening.iter_mut().flat_map(|opening| [&mut opening.title, &mut opening.body]);
+        opening.chain([&mut self.text]).for_each(|text| redactor.text(text));
+    }
+
     pub fn thread_key(&self) -> Option<ThreadKey> {
         match &self.place {
             Place::Repository(repository) => {

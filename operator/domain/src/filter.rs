@@ -1,40 +1,11 @@
 //! A source's CEL filter: an event passes when the expression is true.
 
-use std::fmt;
-use std::sync::{Arc, LazyLock};
-use std::time::Duration;
-
-use cel::common::ast::{Expr, operators};
-use cel::{Context, Deadline, Env, IdedExpr, RuntimeOptions, Value};
 use serde::Serialize;
 
-use crate::limits::{FILTER_BYTES, FILTER_DEPTH, FILTER_ITERATIONS, FILTER_MILLISECONDS};
-use crate::{Event, EventKind, Subject, text};
+use crate::{Event, EventKind, Expression, ExpressionError, Subject};
 
-/// The generated parser has large frames, and an overflow would end the process.
-const PARSER_STACK_BYTES: usize = 64 * 1024 * 1024;
-
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
-    let mut env = Env::stdlib();
-    env.set_options(RuntimeOptions::default().with_max_iterations(FILTER_ITERATIONS));
-    Arc::new(env)
-});
-
-#[derive(Clone)]
-pub struct Filter {
-    source: String,
-    expression: Arc<IdedExpr>,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct FilterError(String);
-
-impl FilterError {
-    fn from_cause(cause: impl fmt::Display) -> Self {
-        Self(text::line(&cause.to_string(), 300))
-    }
-}
+#[derive(Clone, Debug, PartialEq)]
+pub struct Filter(Expression);
 
 /// What a filter sees as `event`. Every field is always present, so no filter needs `has()`.
 #[derive(Serialize)]
@@ -56,11 +27,7 @@ struct View<'a> {
 
 impl Filter {
     /// Refuses what could never work, so that a typo shows at once and not as dropped events.
-    pub fn compile(source: &str) -> Result<Self, FilterError> {
-        if source.len() > FILTER_BYTES {
-            return Err(FilterError(format!("it is longer than {FILTER_BYTES} bytes")));
-        }
-        let filter = Self { source: source.to_owned(), expression: Arc::new(parse(source)?) };
+    pub fn compile(source: &str) -> Result<Self, ExpressionError> {
         let sample = View {
             kind: EventKind::Opened,
             subject: Subject::Issue,
@@ -75,90 +42,30 @@ impl Filter {
             labels: &["label".to_owned()],
             branch: "branch",
         };
-        let fields = serde_json::to_value(&sample).map_err(FilterError::from_cause)?;
+        let fields = serde_json::to_value(&sample).map_err(ExpressionError::from_cause)?;
         let fields: Vec<&str> = fields.as_object().into_iter().flatten().map(|(name, _)| &**name).collect();
-        check(&filter.expression, &fields)?;
-        filter.evaluate(&sample)?;
-        Ok(filter)
+        let filter = Expression::compile(source, &fields)?;
+        filter.holds("event", &sample).map(|_| Self(filter))
     }
 
-    pub fn passes(&self, event: &Event, addressed: bool) -> Result<bool, FilterError> {
-        self.evaluate(&View {
-            kind: event.kind,
-            subject: event.subject,
-            repository: event.repository().map_or("", |repository| repository.as_str()),
-            channel: event.chat().map_or("", |chat| &chat.channel),
-            number: event.number.and_then(|number| number.try_into().ok()).unwrap_or(0),
-            author: &event.author.login,
-            author_is_bot: event.author.is_bot,
-            addressed,
-            title: event.opening.as_ref().map_or("", |opening| &opening.title),
-            text: &event.text,
-            labels: &event.labels,
-            branch: event.head.as_ref().and_then(|head| head.branch.as_deref()).unwrap_or(""),
-        })
-    }
-
-    fn evaluate(&self, view: &View<'_>) -> Result<bool, FilterError> {
-        let deadline = Deadline::after(Duration::from_millis(FILTER_MILLISECONDS));
-        let mut context = Context::with_env(ENV.clone());
-        context.set_interrupt(&deadline);
-        context.add_variable("event", view).map_err(FilterError::from_cause)?;
-        match context.resolve(&self.expression).map_err(FilterError::from_cause)? {
-            Value::Bool(passes) => Ok(passes),
-            other => Err(FilterError(format!("it gives a {}, not true or false", other.type_of()))),
-        }
-    }
-}
-
-fn parse(source: &str) -> Result<IdedExpr, FilterError> {
-    let parse =
-        || ENV.parser().max_recursion_depth(FILTER_DEPTH).parse(source).map_err(FilterError::from_cause);
-    std::thread::scope(|scope| {
-        let parser = std::thread::Builder::new().stack_size(PARSER_STACK_BYTES).spawn_scoped(scope, parse);
-        parser
-            .map_err(FilterError::from_cause)?
-            .join()
-            .unwrap_or_else(|_| Err(FilterError("it is not CEL".into())))
-    })
-}
-
-/// Finds misspelt fields, and anything that builds values: a few nested steps could fill the memory.
-fn check(node: &IdedExpr, fields: &[&str]) -> Result<(), FilterError> {
-    let builds = || {
-        FilterError(
-            "it builds a value (+, map, filter, or a list of non-constants); use exists or all".into(),
+    pub fn passes(&self, event: &Event, addressed: bool) -> Result<bool, ExpressionError> {
+        self.0.holds(
+            "event",
+            &View {
+                kind: event.kind,
+                subject: event.subject,
+                repository: event.repository().map_or("", |repository| repository.as_str()),
+                channel: event.chat().map_or("", |chat| &chat.channel),
+                number: event.number.and_then(|number| number.try_into().ok()).unwrap_or(0),
+                author: &event.author.login,
+                author_is_bot: event.author.is_bot,
+                addressed,
+                title: event.opening.as_ref().map_or("", |opening| &opening.title),
+                text: &event.text,
+                labels: &event.labels,
+                branch: event.head.as_ref().and_then(|head| head.branch.as_deref()).unwrap_or(""),
+            },
         )
-    };
-    match &node.expr {
-        Expr::Select(select) => match &select.operand.expr {
-            Expr::Ident(name) if name == "event" && !fields.contains(&select.field.as_str()) => {
-                Err(FilterError(format!("event has no field {}; it has {}", select.field, fields.join(", "))))
-            }
-            _ => check(&select.operand, fields),
-        },
-        Expr::Call(call) if call.func_name == operators::ADD => Err(builds()),
-        Expr::Call(call) => {
-            call.target.as_deref().into_iter().chain(&call.args).try_for_each(|part| check(part, fields))
-        }
-        Expr::Comprehension(each) => [&each.iter_range, &each.accu_init, &each.loop_step]
-            .into_iter()
-            .try_for_each(|part| check(part, fields)),
-        Expr::List(list) if list.elements.iter().all(|item| matches!(item.expr, Expr::Literal(_))) => Ok(()),
-        Expr::List(_) | Expr::Map(_) | Expr::Struct(_) => Err(builds()),
-        Expr::Ident(_) | Expr::Literal(_) | Expr::Unspecified => Ok(()),
-    }
-}
-
-impl PartialEq for Filter {
-    fn eq(&self, other: &Self) -> bool {
-        self.source == other.source
-    }
-}
-
-impl fmt::Debug for Filter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.source.fmt(f)
     }
 }
 

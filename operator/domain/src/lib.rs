@@ -2,6 +2,7 @@
 
 pub mod approval;
 pub mod authority;
+pub mod automation;
 pub mod budget;
 pub mod caller;
 pub mod chat;
@@ -10,6 +11,7 @@ pub mod config;
 mod desk;
 mod event;
 pub mod executor;
+mod expression;
 mod filter;
 mod id;
 pub mod limits;
@@ -20,6 +22,7 @@ mod person;
 mod place;
 mod problem;
 pub mod proposal;
+pub mod pull_request;
 mod repository;
 pub mod routing;
 pub mod search;
@@ -29,16 +32,18 @@ mod usage;
 mod worker;
 
 pub use desk::Desk;
-pub use event::{Actor, Event, EventKind, Head, Opening, Subject};
-pub use filter::{Filter, FilterError};
+pub use event::{Actor, Event, EventKind, Head, Opening, SETTLED, Subject};
+pub use expression::{Expression, ExpressionError};
+pub use filter::Filter;
 pub use id::{
     ApprovalId, ExecutorId, InvalidId, JobId, OutboxId, ReplicaId, RouterId, SessionId, SubscriptionId,
 };
 pub use id::{NoteId, SubagentId, TextId, ThreadId, TriggerId, WorkerId, WorkspaceId};
-pub use outbound::{Outbound, Sent};
+pub use outbound::{Inline, Outbound, Sent};
 pub use person::{Person, plain_login};
 pub use place::{ChatPlace, Place, Reach, TERMINAL, ThreadKey};
 pub use problem::{Problem, Reason};
 pub use repository::{InvalidRepository, Repository};
+pub use superagent_redact::Redactor;
 pub use usage::{Cost, Prices, Usage};
 pub use worker::Phase;

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::chat::{Button, Post};
-use crate::{Repository, ThreadKey};
+use crate::{Redactor, Repository, ThreadKey};
 
 /// Something that the agent says, opens or marks. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -20,6 +20,15 @@ pub enum Outbound {
         title: String,
         body: String,
     },
+    /// It never approves or blocks.
+    Review {
+        repository: Repository,
+        number: u64,
+        /// The commit whose lines the comments count.
+        commit: String,
+        body: String,
+        comments: Vec<Inline>,
+    },
     Chat(Post),
     /// Says "taken".
     Reaction {
@@ -28,7 +37,34 @@ pub enum Outbound {
     },
 }
 
+/// A comment on one line of a file's new version.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Inline {
+    pub path: String,
+    pub line: u64,
+    pub body: String,
+}
+
 impl Outbound {
+    pub fn redacted(&self, redactor: &Redactor) -> Self {
+        let mut message = self.clone();
+        let texts = match &mut message {
+            Self::Comment { body, .. } => vec![body],
+            Self::PullRequest { title, body, .. } => vec![title, body],
+            Self::Review { body, comments, .. } => {
+                comments.iter_mut().map(|inline| &mut inline.body).chain([body]).collect()
+            }
+            Self::Chat(Post { text, buttons, .. }) => buttons
+                .iter_mut()
+                .flat_map(|button| [&mut button.label, &mut button.says])
+                .chain([text])
+                .collect(),
+            Self::Reaction { .. } => Vec::new(),
+        };
+        texts.into_iter().for_each(|text| redactor.text(text));
+        message
+    }
+
     pub fn comment(thread: &ThreadKey, body: String) -> Self {
         Self::question(thread, body, None, Vec::new())
     }
@@ -45,7 +81,9 @@ impl Outbound {
 
     pub fn repository(&self) -> Option<&Repository> {
         match self {
-            Self::Comment { repository, .. } | Self::PullRequest { repository, .. } => Some(repository),
+            Self::Comment { repository, .. }
+            | Self::PullRequest { repository, .. }
+            | Self::Review { repository, .. } => Some(repository),
             Self::Chat(_) | Self::Reaction { .. } => None,
         }
     }
@@ -53,7 +91,9 @@ impl Outbound {
     /// What is sent on one lane leaves in order.
     pub fn lane(&self) -> String {
         match self {
-            Self::Comment { repository, number, .. } => format!("{repository}#{number}"),
+            Self::Comment { repository, number, .. } | Self::Review { repository, number, .. } => {
+                format!("{repository}#{number}")
+            }
             Self::PullRequest { repository, branch, .. } => format!("{repository}:{branch}"),
             Self::Chat(Post { channel, root, .. }) => format!("{channel}/{root}"),
             Self::Reaction { channel, message } => format!("{channel}/{message} (reaction)"),

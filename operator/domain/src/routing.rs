@@ -8,6 +8,8 @@ use crate::config::Proactivity;
 use crate::limits::CONSECUTIVE_BOT_TURNS;
 use crate::{Event, EventKind, Filter, Phase, RouterId};
 
+pub const TOO_MANY_BOT_TURNS: &str = "bots and CI caused too many turns in a row";
+
 /// The source, and so the Router, that an event or message belongs to.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Origin {
@@ -119,6 +121,9 @@ pub fn screen(
     let wordless = event.text.trim().is_empty();
     let needless = match event.kind {
         EventKind::CiPassed => Some("passing CI needs no turn"),
+        EventKind::CiFailed if !event.is_settled_failure() => {
+            Some("failed CI is told once all checks have settled")
+        }
         EventKind::Approved | EventKind::Reviewed if wordless => Some("a review without text needs no turn"),
         EventKind::Assigned | EventKind::ReviewRequested if !addressed => {
             Some("it is meant for someone else")
@@ -171,7 +176,7 @@ pub fn route(verdict: &Verdict, mut thread: ThreadState) -> Route {
         Verdict::Notice { from_bot: true } | Verdict::Message { from_bot: true, .. }
             if thread.bot_turns >= CONSECUTIVE_BOT_TURNS =>
         {
-            filter("bots and CI caused too many turns in a row")
+            filter(TOO_MANY_BOT_TURNS)
         }
         Verdict::Notice { .. } | Verdict::Message { .. } if live => Route::Worker,
         // The rest of a burst joins the decision that is pending, and so reaches the same Worker.
@@ -227,7 +232,10 @@ mod tests {
 
     #[test]
     fn failed_ci_on_the_agents_own_push_reaches_its_worker() {
-        assert_eq!(path(EventKind::CiFailed, "agent", "test", followed(Phase::Waiting)), Route::Worker);
+        assert!(matches!(
+            path(EventKind::CiFailed, "agent", "test", followed(Phase::Waiting)),
+            Route::Filter(_)
+        ));
         assert!(matches!(
             path(EventKind::CiPassed, "agent", "test", followed(Phase::Waiting)),
             Route::Filter(_)

@@ -4,6 +4,7 @@
 //! and go straight through,
 //! by way of another replica if the daemon is connected there.
 
+mod bound;
 mod git;
 mod guidance;
 mod keys;
@@ -57,6 +58,7 @@ pub struct Hub {
     verify_pod: VerifyPod,
     package_hosts: Vec<String>,
     links: Mutex<HashMap<WorkspaceId, mpsc::UnboundedSender<Request>>>,
+    bindings: bound::Bindings,
     machines: Machines,
     peers: Peers,
 }
@@ -80,6 +82,7 @@ impl Hub {
             verify_pod,
             package_hosts,
             links: Mutex::default(),
+            bindings: Mutex::default(),
             machines: Machines::default(),
             peers,
         })

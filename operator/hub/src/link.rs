@@ -10,13 +10,13 @@ use serde::{Deserialize, Serialize};
 use superagent_daemon::protocol::{
     self, FRAME_SECONDS, FromDaemon, Operation, Outcome, PING_SECONDS, ToDaemon,
 };
-use superagent_domain::JobId;
+use superagent_domain::{JobId, Redactor};
 use superagent_store::Signal;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, interval_at};
 
 use crate::keys::Tenant;
-use crate::{Hub, outcome, packages, set_up};
+use crate::{Hub, bound, outcome, packages, set_up};
 
 pub(crate) const PING: Duration = Duration::from_secs(PING_SECONDS);
 
@@ -142,11 +142,14 @@ impl Link {
 
     fn welcome(&mut self, git_url: &str) -> Result<(), Ended> {
         let Tenant { tenancy, key, key_hash } = &self.tenant;
-        let mut env = set_up::environment(git_url, tenancy, self.hub.configs.get(&tenancy.router).as_deref());
+        let config = self.hub.configs.get(&tenancy.router);
+        let mut env = set_up::environment(git_url, tenancy, config.as_deref());
+        let credentials = config.iter().flat_map(|config| bound::credentials(config, tenancy));
+        let bound = credentials.map(|credential| credential.target.clone()).collect();
         if tenancy.speculative {
             env.extend(packages::environment(&self.hub.url, key_hash));
         }
-        self.send(&ToDaemon::Welcome { key: key.clone(), env })?;
+        self.send(&ToDaemon::Welcome { key: key.clone(), env, bound })?;
         self.send(&ToDaemon::Start {
             id: set_up::id(tenancy).into(),
             fence: 0,
@@ -207,7 +210,12 @@ impl Link {
         Ok(())
     }
 
-    async fn receive(&mut self, message: FromDaemon) -> Result<(), Ended> {
+    async fn receive(&mut self, mut message: FromDaemon) -> Result<(), Ended> {
+        let config = self.hub.configs.get(&self.tenant.tenancy.router);
+        outcome::redact(
+            &mut message,
+            config.as_ref().map_or(&Redactor::default(), |config| &config.redactor),
+        );
         match message {
             FromDaemon::Printed { id, output } => {
                 drop(self.peeks.remove(&id).map(|reply| reply.send(FromDaemon::Printed { id, output })))

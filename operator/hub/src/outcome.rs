@@ -1,7 +1,37 @@
 //! From what a daemon reports to what is stored and told to a model.
 
-use superagent_daemon::protocol::{Exit, Outcome, Output};
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use superagent_daemon::protocol::{Exit, FromDaemon, Outcome, Output};
+use superagent_domain::Redactor;
 use superagent_store::JobResult;
+
+/// Saved work is left whole, since it must still apply, and no model reads it.
+pub(crate) fn redact(message: &mut FromDaemon, redactor: &Redactor) {
+    let hide = |content: &mut Bytes, cut_before, cut_after| {
+        if let Cow::Owned(hidden) = redactor.excerpt(content, cut_before, cut_after) {
+            *content = hidden.into();
+        }
+    };
+    let hide_output = |output: &mut Output, goes_on| {
+        if output.omitted == 0 && !output.tail.is_empty() {
+            output.head = [output.head.clone(), std::mem::take(&mut output.tail)].concat().into();
+        }
+        hide(&mut output.head, false, goes_on || output.omitted > 0);
+        hide(&mut output.tail, true, goes_on);
+    };
+    match message {
+        FromDaemon::Printed { output, .. } => hide_output(output, true),
+        FromDaemon::Finished { id, .. } if id == crate::set_up::SAVE_ID => {}
+        FromDaemon::Finished { outcome, .. } => match outcome {
+            Outcome::Ran { output, exit } => hide_output(output, !matches!(exit, Exit::Code(_))),
+            Outcome::Read { content, next_line } => hide(content, false, next_line.is_some()),
+            Outcome::Answered { text, .. } | Outcome::Failed(text) => redactor.text(text),
+            Outcome::Image { .. } | Outcome::Written | Outcome::Edited { .. } | Outcome::Stale => {}
+        },
+    }
+}
 
 pub(crate) fn unknown() -> JobResult {
     let status = "outcome unknown: the workspace restarted before a result came, perhaps because it ran out \

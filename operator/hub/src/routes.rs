@@ -6,10 +6,11 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use superagent_daemon::protocol::{self, FRAME_BYTES, INCARNATION_HEADER, VERSION, VERSION_HEADER};
+use superagent_domain::authority::Grant;
 use superagent_domain::text::line;
-use superagent_domain::{Problem, Repository};
+use superagent_domain::{Problem, Repository, ThreadKey};
 
-use crate::keys::{Refusal, credential, header};
+use crate::keys::{Refusal, credential, header, unavailable};
 use crate::{Hub, git, link, machines};
 
 /// The library's default is 128 KiB for every connection, and it clears all of it for each read.
@@ -20,6 +21,7 @@ impl Hub {
         Router::new()
             .route(protocol::PATH, get(daemon))
             .route(protocol::MACHINE_PATH, get(machine))
+            .route(protocol::BOUND_PATH, any(crate::bound::call))
             .route("/git/{owner}/{name}/{*path}", any(proxy_git))
             .merge(crate::peers::routes())
             .with_state(self.clone())
@@ -81,7 +83,17 @@ async fn proxy_git(
     }
     let pushes = path == "git-receive-pack" || request.uri().query() == Some("service=git-receive-pack");
     match git_access(&hub, request.headers(), &format!("{owner}/{name}"), pushes).await {
-        Ok(access) => git::serve(access, &path, request).await,
+        Ok(access) => {
+            let (worker, repository) = (access.worker.clone(), access.repository.clone());
+            let response = git::serve(access, &path, request).await;
+            for number in
+                response.extensions().get::<git::PushedTo>().iter().flat_map(|pushed| pushed.0.clone())
+            {
+                let key = ThreadKey::Forge { repository: repository.clone(), number };
+                let _ = hub.store.record_push_to(&worker, &key).await.map_err(unavailable);
+            }
+            response
+        }
         // On another 401 git gives up, and never shows the reason.
         Err((StatusCode::UNAUTHORIZED, reason)) => git::refuse(StatusCode::FORBIDDEN, &reason),
         Err((status, reason)) => git::refuse(status, &reason),
@@ -96,17 +108,31 @@ async fn git_access(
 ) -> Result<git::Access, Refusal> {
     let tenancy = hub.tenant(&credential(headers)?).await?.tenancy;
     let forbidden = |reason: &str| (StatusCode::FORBIDDEN, reason.to_owned());
-    if pushes && tenancy.ended {
-        return Err(forbidden("this Worker has ended, and may not push"));
-    }
-    if pushes && tenancy.muted {
-        return Err(forbidden("a speculative Worker may not push before it has called deliver"));
-    }
-    let asked = repository.parse::<Repository>().ok();
-    let grant = tenancy.grant().filter(|grant| Some(&grant.repository) == asked.as_ref());
-    let grant = grant.ok_or_else(|| forbidden("this Worker was not granted that repository"))?;
     let blocked = |problem: Problem| forbidden(&problem.message);
     let config = hub.configs.require(&tenancy.router).map_err(blocked)?;
-    let forge = hub.forges.get(config.connection(&grant.source, &grant.repository).map_err(blocked)?);
-    Ok(git::Access { forge, repository: grant.repository, worker: tenancy.worker })
+    let is_readable = |grant: &Grant, asked: &Repository| {
+        grant.repository == *asked
+            || config
+                .workers
+                .environment(Some(&grant.repository))
+                .is_some_and(|own| own.reads.contains(asked))
+    };
+    let granted =
+        tenancy.grant().zip(repository.parse().ok()).filter(|(grant, asked)| is_readable(grant, asked));
+    let (grant, repository) =
+        granted.ok_or_else(|| forbidden("this Worker was not granted that repository"))?;
+    let read_only = match () {
+        () if grant.repository != repository => Some("this Worker may only read that repository"),
+        () if tenancy.ended => Some("this Worker has ended, and may not push"),
+        () if tenancy.muted => Some("a speculative Worker may not push before it has called deliver"),
+        () => None,
+    };
+    let asked_in = match read_only {
+        _ if !pushes => Vec::new(),
+        Some(why) => return Err(forbidden(why)),
+        None => hub.store.asked_in_pull_requests(&tenancy.worker).await.map_err(unavailable)?,
+    };
+    let forge = hub.forges.get(config.connection(&grant.source, &repository).map_err(blocked)?);
+    let url = format!("{}/git/{repository}.git", hub.git_url(headers));
+    Ok(git::Access { forge, repository, worker: tenancy.worker, url, read_only, asked_in })
 }

@@ -2,7 +2,8 @@
 //! followed by the repository's guidance and its set-up command.
 //! A pod that is only there to save an expired volume's work gets that instead.
 
-use superagent_daemon::protocol::{OUTPUT_BYTES, Operation, Outcome};
+use superagent_daemon::protocol::{GIT_URL_HEADER, OUTPUT_BYTES, Operation, Outcome};
+use superagent_domain::Repository;
 use superagent_domain::authority::first_branch;
 use superagent_domain::config::RouterConfig;
 use superagent_domain::text::tail;
@@ -23,6 +24,7 @@ const CLONE_AND_PREPARE: &str = concat!(
     include_str!("prepare.sh")
 );
 const TIMEOUT_SECONDS: u64 = 30 * 60;
+const LISTED_LACKS: usize = 10;
 const EXCERPT_BYTES: usize = 2000;
 
 /// Git reads the key from the daemon's file when the proxy asks, so no listing of settings shows it.
@@ -40,6 +42,11 @@ pub(crate) fn environment(
         ("push.default".into(), "current".into()),
         // Without this, git sends the whole history again once the default branch has moved.
         ("push.negotiate".into(), "true".into()),
+        // Submodules are stored under this name, since the address changes on an Executor.
+        (format!("url.{url}/git/.insteadOf"), "superagent:".into()),
+        (format!("http.{url}.extraHeader"), format!("{GIT_URL_HEADER}: {url}")),
+        (format!("lfs.{url}.locksverify"), "false".into()),
+        ("alias.attach".into(), format!("!{}", include_str!("attach.sh"))),
     ];
     let take_checkout = tenancy
         .on_executor
@@ -53,10 +60,13 @@ pub(crate) fn environment(
         environment.push(("SUPERAGENT_REMOTE".into(), format!("{url}/git/{}.git", grant.repository)));
         environment.push(("SUPERAGENT_REPOSITORY".into(), grant.repository.to_string()));
         environment.push(("SUPERAGENT_BRANCH".into(), first_branch(&tenancy.worker)));
+        let own = config.and_then(|config| config.workers.environment(Some(&grant.repository)));
+        let reads: Vec<&str> = own.iter().flat_map(|own| &own.reads).map(Repository::as_str).collect();
+        environment.push(("SUPERAGENT_READS".into(), reads.join(" ")));
+        let filter = if own.is_some_and(|own| own.blobless) { "blob:none" } else { "blob:limit=256k" };
+        environment.push(("SUPERAGENT_FILTER".into(), filter.into()));
         // It was written for the pod's image, and not for someone's machine.
-        let own = config
-            .filter(|_| !tenancy.on_executor)
-            .and_then(|config| config.workers.environment(Some(&grant.repository)));
+        let own = own.filter(|_| !tenancy.on_executor);
         environment.extend(own.and_then(|own| Some(("SUPERAGENT_SETUP".into(), own.setup.clone()?))));
     }
     environment
@@ -119,7 +129,10 @@ format!("The machine's owner has a checkout of this repository at {path}, which 
              task is about their local work, `git take-checkout` copies its commits and uncommitted changes over your \
              clean working directory. Those are private: push them only if you were asked to.")
 });
-    [lost, not_cloned, not_set_up, checkout]
+    let lacks: Vec<&str> =
+        output.lines().filter_map(|line| line.strip_prefix("lacks: ")).take(LISTED_LACKS).collect();
+    let lacks = (!lacks.is_empty()).then(|| format!("The clone lacks {}.", lacks.join("; ")));
+    [lost, not_cloned, lacks, not_set_up, checkout]
         .into_iter()
         .flatten()
         .reduce(|first, second| format!("{first}\n{second}"))

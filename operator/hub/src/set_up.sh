@@ -13,7 +13,34 @@ command -v git >/dev/null || { echo "git is not installed here"; exit 1; }
 [ -d .git ] || git -c init.defaultBranch=unborn init --quiet
 # On an Executor, the address changes whenever its daemon starts.
 git config remote.origin.url "$SUPERAGENT_REMOTE"
-if git rev-parse --quiet --verify HEAD >/dev/null 2>&1; then exit 0; fi
+
+export GIT_LFS_SKIP_SMUDGE=1
+# Large files, and the submodules that are granted. What fails here leaves the rest of the clone usable.
+complete_clone() {
+  if git grep --quiet filter=lfs -- .gitattributes '*/.gitattributes'; then
+    { git lfs install --local && git lfs pull; } >/dev/null 2>&1 ||
+      echo "lacks: LFS files in $PWD, since git lfs is not installed or git lfs pull failed"
+  fi
+  git config --file .gitmodules --get-regexp '^submodule\..*\.path$' 2>/dev/null | while read -r key path; do
+    name=$(git config --file .gitmodules "${key%.path}.url" | tr '[:upper:]:' '[:lower:]/' |
+      sed -E "s,/$,,; s,\.git$,,; s,^\.\./([^/]+)$,${1%/*}/\1,; s,.*/([^/]+/[^/]+)$,\1,")
+    case " $SUPERAGENT_READS " in
+      *" $name "*)
+        git config "${key%.path}.url" "superagent:$name.git"
+        if git submodule --quiet update --init -- "$path" </dev/null; then
+          (cd "./$path" && complete_clone "$name")
+        else
+          echo "lacks: the submodule $path, whose clone failed"
+        fi
+        ;;
+      *) echo "lacks: the submodule $path, which is not granted; git submodule update --init gets a public one" ;;
+    esac
+  done
+}
+finish_clone() {
+  [ ! -e .git/superagent-incomplete ] || { complete_clone "$SUPERAGENT_REPOSITORY" && rm .git/superagent-incomplete; } || true
+}
+if git rev-parse --quiet --verify HEAD >/dev/null 2>&1; then finish_clone && exit 0; fi
 
 # An Executor's owner may share their own checkout, or the folder that it is in.
 printf '%s\n' "${SUPERAGENT_READABLE:-}" | while read -r root; do
@@ -39,7 +66,7 @@ persist() {
 }
 
 git config remote.origin.fetch '+refs/heads/*:refs/remotes/origin/*'
-persist git fetch --quiet origin
+persist git fetch --quiet --filter="$SUPERAGENT_FILTER" origin
 if [ -z "$(git for-each-ref --count=1 refs/remotes)" ]; then
   git symbolic-ref HEAD "refs/heads/$SUPERAGENT_BRANCH"
   exit 0
@@ -47,5 +74,10 @@ fi
 persist git remote set-head origin --auto
 start=origin/$SUPERAGENT_BRANCH
 git rev-parse --quiet --verify "$start" >/dev/null || start=origin/HEAD
-git checkout --quiet --no-track -B "$SUPERAGENT_BRANCH" "$start"
+# A checkout that is tried again finds its own files, but nothing else may be overwritten.
+force=--force
+[ "$(ls -A)" = .git ] || force=--no-force
+: >.git/superagent-incomplete
+persist git checkout --quiet "$force" --no-track -B "$SUPERAGENT_BRANCH" "$start"
+finish_clone
 echo "cloned at $(git rev-parse --short HEAD)"

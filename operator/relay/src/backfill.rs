@@ -12,7 +12,7 @@ use crate::Relay;
 use crate::screen::in_chat;
 
 /// An older request is more likely to surprise than to help.
-const LONGEST_GAP: Duration = Duration::from_secs(24 * 60 * 60);
+pub(crate) const LONGEST_GAP: Duration = Duration::from_secs(24 * 60 * 60);
 /// For the chat's clock, and for an event that was on its way.
 const MARGIN: Duration = Duration::from_secs(10);
 /// Each costs a request.

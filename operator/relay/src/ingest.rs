@@ -50,7 +50,9 @@ pub enum Refused {
 impl Relay {
     pub fn webhook(&self, namespace: &str, router: &str, source: &str) -> Option<Webhook> {
         let config = self.configs.named(namespace, router)?;
-        let is_known = config.source(source).is_some() || config.chat(source).is_some();
+        let is_known = config.source(source).is_some()
+            || config.chat(source).is_some()
+            || config.automation(source).is_some();
         is_known
             .then(|| Webhook { origin: Origin { router: config.id.clone(), source: source.into() }, config })
     }
@@ -64,7 +66,10 @@ impl Relay {
         let received = match (config.source(&origin.source), config.chat(&origin.source)) {
             (Some(source), _) => self.receive_from_forge(config, source, origin, headers, body).await,
             (None, Some(source)) => self.receive_from_chat(config, source, origin, headers, body).await,
-            (None, None) => Err(Refused::Unverifiable),
+            (None, None) => match config.automation(&origin.source) {
+                Some(automation) => self.receive_mapped(config, automation, origin, headers, body).await,
+                None => Err(Refused::Unverifiable),
+            },
         };
         // What anyone could have sent says nothing about the source.
         let malformed = match &received {
@@ -94,6 +99,10 @@ impl Relay {
         let in_scope = |repository: &_| source.repositories.contains(repository);
         match superagent_channels::receive(source.forge, secret, headers, body, &in_scope)? {
             Delivery::Ignored(why) => Ok(Accepted::Ignored(why)),
+            Delivery::Moved(repository) => {
+                self.store.base_has_moved(origin, &repository).await?;
+                Ok(Accepted::Ignored("a push only prompts a look for conflicts".into()))
+            }
             Delivery::OutOfScope => {
                 self.meters.note(origin, Vitals { out_of_scope: 1, ..Vitals::default() });
                 Ok(Accepted::OutOfScope)
@@ -125,7 +134,7 @@ impl Relay {
         &self,
         config: &RouterConfig,
         origin: &Origin,
-        event: Event,
+        mut event: Event,
         rate: Option<u32>,
     ) -> Result<Receipt, Refused> {
         let opening_bytes =
@@ -133,6 +142,7 @@ impl Relay {
         if event.text.len().max(opening_bytes) > TRIGGER_TEXT_BYTES {
             return Err(Refused::TooLong);
         }
+        event.redact(&config.redactor);
         let late = || Err(Reason::ForgeUnavailable.because("its source was slow to say who may steer"));
         let screened = tokio::time::timeout(SCREENING_DEADLINE, self.screen(config, origin, &event))
             .await

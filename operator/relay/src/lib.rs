@@ -1,22 +1,29 @@
 //! Events in and messages out: the one `ingest`, the runner that looks after sources, and the outbox's runner.
 
 mod authority;
+mod automations;
 mod backfill;
+mod catch_up;
 mod chat;
 mod ingest;
 mod outbox;
+mod pull_requests;
 mod rate;
 mod screen;
 mod sockets;
 mod sources;
 
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 pub use superagent_channels::WebhookError;
 pub use superagent_channels::chat::Rejected;
 use superagent_channels::{Chats, Forges};
+use superagent_domain::Problem;
 use superagent_domain::config::Configs;
+use superagent_domain::routing::Origin;
 use superagent_store::{Replica, Store};
 
 pub use crate::ingest::{Accepted, Refused, Webhook};
@@ -30,11 +37,20 @@ pub struct Relay {
     forges: Forges,
     chats: Chats,
     meters: Meters,
+    /// When this replica last read what was new in each forge.
+    caught_up: Mutex<HashMap<Origin, (Instant, Option<Problem>)>>,
 }
 
 impl Relay {
     pub fn new(store: Store, configs: Configs, forges: Forges, chats: Chats) -> Arc<Self> {
-        Arc::new(Self { store, configs, forges, chats, meters: Meters::default() })
+        Arc::new(Self {
+            store,
+            configs,
+            forges,
+            chats,
+            meters: Meters::default(),
+            caught_up: Mutex::default(),
+        })
     }
 
     /// Runs for ever. Start it once the configuration has loaded.
@@ -43,7 +59,9 @@ impl Relay {
             self.run_sources(replica),
             self.run_sockets(replica),
             self.run_outbox(replica),
-            self.run_batches(replica)
+            self.run_batches(replica),
+            self.run_looks(replica),
+            self.run_schedules(replica)
         );
     }
 

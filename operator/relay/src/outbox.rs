@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use superagent_channels::{ChannelError, ChatHandle, Forge};
+use superagent_domain::config::RouterConfig;
 use superagent_domain::routing::Origin;
 use superagent_domain::{Outbound, Problem, Reason, Sent};
 use superagent_store::{Attempt, Replica, Result, Signal};
@@ -54,16 +55,38 @@ impl Relay {
             let forges =
                 config.sources.iter().filter(|source| source.connection.is_ok()).map(|source| &source.name);
             let chats = config.chats.iter().filter(|chat| chat.connection.is_ok()).map(|chat| &chat.name);
+            let automations =
+                config.automations.iter().filter(|it| it.destination.is_ok()).map(|it| &it.name);
             open.extend(
-                forges.chain(chats).map(|name| Origin { router: config.id.clone(), source: name.clone() }),
+                forges
+                    .chain(chats)
+                    .chain(automations)
+                    .map(|name| Origin { router: config.id.clone(), source: name.clone() }),
             );
         }
         open
     }
 
-    async fn channel(&self, attempt: &Attempt) -> Result<Channel, Problem> {
-        let (config, source) = (self.configs.require(&attempt.origin.router)?, &attempt.origin.source);
-        Ok(match (attempt.message.repository(), config.chat(source)) {
+    /// Where a message goes, and what is sent there. None if nothing is.
+    async fn address(&self, attempt: &Attempt) -> Result<Option<(Channel, Attempt)>, Problem> {
+        let config = self.configs.require(&attempt.origin.router)?;
+        let (mut source, mut message) = (&attempt.origin.source, attempt.message.redacted(&config.redactor));
+        if let Some(automation) = config.automation(source) {
+            let destination = automation.destination.as_ref().map_err(Clone::clone)?;
+            let Some(redirected) = destination.redirect(source, &message) else { return Ok(None) };
+            (source, message) = (&destination.source, redirected);
+        }
+        let channel = self.channel(&config, source, &message).await?;
+        Ok(Some((channel, Attempt { message, ..attempt.clone() })))
+    }
+
+    async fn channel(
+        &self,
+        config: &RouterConfig,
+        source: &str,
+        message: &Outbound,
+    ) -> Result<Channel, Problem> {
+        Ok(match (message.repository(), config.chat(source)) {
             (Some(repository), _) => Channel::Forge(self.forges.get(config.connection(source, repository)?)),
             (None, Some(chat)) => {
                 Channel::Chat(self.chats.get(chat.connection.as_ref().map_err(Clone::clone)?).await)
@@ -76,8 +99,9 @@ impl Relay {
 
     async fn attempt(&self, attempt: &Attempt, cutoff: Instant) -> Result<()> {
         let backoff = LONGEST_BACKOFF.min(Duration::from_secs(1 << attempt.number.clamp(0, 16)));
-        let channel = match self.channel(attempt).await {
-            Ok(channel) => channel,
+        let (channel, ref attempt) = match self.address(attempt).await {
+            Ok(Some(addressed)) => addressed,
+            Ok(None) => return self.store.record_sent(attempt, &Sent::default()).await.map(drop),
             Err(problem) if problem.reason == Reason::NotPermitted => {
                 return self.store.record_unsendable(attempt, &problem.message).await;
             }

@@ -34,8 +34,15 @@ impl Relay {
                     Standing { account: "", author_allowed: true, opener_allowed: true, refusal: None };
                 screen(event, &standing, None, config.proactivity)
             }
+            (Place::Chat(_), ..) if config.automation(&origin.source).is_some() => Verdict::Message {
+                from_bot: true,
+                addressed: true,
+                opening_trusted: false,
+                proactivity: config.proactivity,
+            },
             _ => Verdict::Dropped("the source no longer lists its repository or channel".into()),
         };
+        completed.redact(&config.redactor);
         Ok((completed, verdict))
     }
 

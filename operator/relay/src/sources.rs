@@ -48,6 +48,7 @@ struct Errands {
     /// Repositories and channels with held events.
     held: Vec<String>,
     gap: Option<Gap>,
+    catch_up: bool,
 }
 
 impl Relay {
@@ -63,7 +64,8 @@ impl Relay {
                     .sources
                     .iter()
                     .map(|source| &source.name)
-                    .chain(config.chats.iter().map(|chat| &chat.name));
+                    .chain(config.chats.iter().map(|chat| &chat.name))
+                    .chain(config.automations.iter().map(|automation| &automation.name));
                 for name in names {
                     let origin = Origin { router: config.id.clone(), source: name.clone() };
                     let errands = errands.remove(&origin);
@@ -73,9 +75,15 @@ impl Relay {
                     let due = match visits.get(&origin) {
                         Some(Visit { state: State::Running, .. }) => None,
                         Some(Visit { config: visited, state }) if is_same(visited) => {
-                            state.due(Instant::now(), errands.is_some())
+                            // The other repositories are still polled while one fails.
+                            let polls = errands.as_ref().is_some_and(|it| it.catch_up)
+                                && self.catch_up_problem(&origin).is_some();
+                            state.due(Instant::now(), errands.is_some()).or(polls.then_some(LAST_RETRY))
                         }
-                        _ => Some(Duration::ZERO),
+                        _ => {
+                            self.caught_up.lock().remove(&origin);
+                            Some(Duration::ZERO)
+                        }
                     };
                     let Some(waited) = due else { continue };
                     visits.insert(origin.clone(), Visit { config: config.clone(), state: State::Running });
@@ -100,12 +108,24 @@ impl Relay {
         for (origin, scope) in self.store.held_scopes().await.unwrap_or_default() {
             errands.entry(origin).or_default().held.push(scope);
         }
-        for gap in
-            if replica.standing().leads { self.store.gaps().await.unwrap_or_default() } else { Vec::new() }
-        {
-            let origin = gap.origin.clone();
-            if self.configs.get(&origin.router).is_some_and(|config| config.chat(&origin.source).is_some()) {
+        if !replica.standing().leads {
+            self.caught_up.lock().clear();
+            return errands;
+        }
+        let gaps = self.store.gaps().await.unwrap_or_default();
+        let mut gaps: HashMap<Origin, Gap> = gaps.into_iter().map(|gap| (gap.origin.clone(), gap)).collect();
+        for config in self.configs.all() {
+            let origin = |name: &str| Origin { router: config.id.clone(), source: name.into() };
+            for (origin, gap) in config.chats.iter().filter_map(|chat| gaps.remove_entry(&origin(&chat.name)))
+            {
                 errands.entry(origin).or_default().gap = Some(gap);
+            }
+            for source in &config.sources {
+                let (origin, gap) = (origin(&source.name), gaps.remove(&origin(&source.name)));
+                if self.is_behind(&origin, source, gap.is_some()) {
+                    let errands = errands.entry(origin).or_default();
+                    (errands.gap, errands.catch_up) = (gap, true);
+                }
             }
         }
         errands
@@ -157,7 +177,12 @@ impl Relay {
         let account = match (config.source(&origin.source), config.chat(&origin.source)) {
             (Some(source), _) => match &source.connection {
                 Ok(connection) => {
-                    self.forges.get(connection).account().await.map_err(|error| in_forge(source, &error))
+                    let forge = self.forges.get(connection);
+                    let account = forge.account().await.map_err(|error| in_forge(source, &error));
+                    if errands.catch_up && (account.is_ok() || self.catch_up_problem(origin).is_some()) {
+                        self.catch_up(config, source, &forge, errands.gap).await?;
+                    }
+                    account.and_then(|account| self.catch_up_problem(origin).map_or(Ok(account), Err))
                 }
                 Err(problem) => Err(problem.clone()),
             },

@@ -55,6 +55,17 @@ create table sources (
     primary key (router_id, name)
 );
 
+-- How far a repository has been read, or with an empty scope, how far a schedule has run. In seconds since 1970.
+create table cursors (
+    router_id text not null references routers,
+    source    text not null,
+    scope     text not null,
+    began     bigint not null,
+    since     bigint not null,
+    etag      text,
+    primary key (router_id, source, scope)
+);
+
 -- Each replica's socket to a chat.
 create table sockets (
     router_id text not null references routers,
@@ -195,8 +206,22 @@ create table threads (
     opening_trusted boolean not null default false,
     head_sha        text,
     bot_turns       integer not null default 0,
+    -- When the forge is next asked how this pull request stands.
+    look_at         timestamptz,
+    -- The last commit of which a webhook said that a check had failed.
+    failed_sha      text,
+    -- Since when a failure has waited for other checks.
+    unsettled_at    timestamptz,
+    -- Failures since CI last passed or a person last spoke.
+    ci_tries        integer not null default 0,
+    -- How many looks in a row have found this commit in conflict with its base.
+    conflict_sha    text,
+    conflict_looks  integer not null default 0,
+    -- How many in a row the forge has not known that.
+    unsure_looks    integer not null default 0,
     unique (connection, key)
 );
+create index threads_to_look_at on threads (look_at) where look_at is not null;
 create index threads_by_head on threads (head_sha) where head_sha is not null;
 
 create table workers (
@@ -279,6 +304,8 @@ create table subscriptions (
     applied    boolean not null,
     -- On someone's machine, a Worker knows nothing of a thread until a person who may steer it speaks there.
     cleared    boolean not null,
+    -- It is an open pull request that the Worker has opened or pushed to.
+    tends      boolean not null default false,
     changed    boolean not null default true,
     created_at timestamptz not null default now(),
     ended_at   timestamptz

@@ -164,8 +164,14 @@ impl Tx {
         if is_context {
             self.index_trigger(&stored).await?;
         }
-        let route = route(verdict, state);
+        let mut route = route(verdict, state);
         if let Some(thread) = &stored.thread {
+            if let Some(worker) = subscriber
+                .as_ref()
+                .filter(|_| matches!(event.subject, Subject::PullRequest | Subject::Commit))
+            {
+                route = self.follow_up(thread, event, worker, route).await?;
+            }
             self.update_thread(thread, event, verdict, &route, subscriber.as_ref()).await?;
             if route == Route::Router {
                 self.leave_batch(thread).await?;

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use superagent_domain::routing::Origin;
 use superagent_domain::text::storable;
-use superagent_domain::{Desk, Outbound, OutboxId, Sent, ThreadKey, WorkerId};
+use superagent_domain::{Desk, Outbound, OutboxId, Redactor, Sent, ThreadKey, WorkerId};
 
 use crate::json::Json;
 use crate::{Mail, Result, Signal, Store, Tx};
 
 /// The right to try one send, until its deadline.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Attempt {
     pub id: OutboxId,
     pub origin: Origin,
@@ -41,7 +41,7 @@ impl Tx {
         .bind(&origin.source)
         .bind(storable(&message.lane()))
         .bind(worker)
-        .bind(Json(message))
+        .bind(Json(message.redacted(&Redactor::default())))
         .bind(message.repository().is_none())
         .execute(&mut *self.sql)
         .await?;

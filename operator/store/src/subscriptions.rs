@@ -119,6 +119,24 @@ impl Tx {
         self.move_undecided(thread, worker, disposition).await.map(Ok)
     }
 
+    /// At the Worker's own wish. Locks the thread, and then the Worker.
+    pub async fn subscribe_to(
+        &mut self,
+        origin: &Origin,
+        key: &ThreadKey,
+        worker: &WorkerId,
+    ) -> Result<Result<ThreadId, Problem>> {
+        let thread = self.lock_thread(origin, key, &Desk::team()).await?;
+        let thread = self.thread(&thread).await?;
+        let worker = self.lock_worker(&origin.router, worker).await?.ok_or(crate::Error::Fenced)?;
+        if worker.is_muted() {
+            return Ok(
+                Err(Reason::NotPermitted.because("You are speculative, and have not called deliver.")),
+            );
+        }
+        Ok(self.subscribe(&thread, &worker, Disposition::Delivered).await?.map(|_| thread.id))
+    }
+
     /// Subscribes a Worker to a pull request from its own branch. It happens once, so that
     /// deleting the ThreadSubscription holds.
     pub(crate) async fn adopt_pull_request(
@@ -143,6 +161,7 @@ impl Tx {
         {
             let thread = self.thread(thread).await?;
             self.insert_subscription(&thread, worker, None, true).await?;
+            self.tend(&worker.id, &thread.id).await?;
             self.move_undecided(&thread, worker, Disposition::Delivered).await?;
         }
         Ok(())

@@ -45,6 +45,8 @@ pub(crate) async fn insert(
     author: Option<&str>,
     body: &str,
 ) -> Result<TextId> {
+    let mut body = storable(body).into_owned();
+    superagent_domain::Redactor::default().text(&mut body);
     let insert = sqlx::query_scalar(
         "insert into texts (id, session_id, author, body) values ($1, $2, $3, $4) returning id",
     );
@@ -52,7 +54,7 @@ pub(crate) async fn insert(
         .bind(TextId::generate())
         .bind(session)
         .bind(author.map(storable))
-        .bind(storable(body))
+        .bind(body)
         .fetch_one(sql)
         .await?)
 }

@@ -57,6 +57,10 @@ spec:
               value: {{ .Values.image.pullPolicy }}
             - name: SUPERAGENT_WORKER_IMAGE
               value: {{ .Values.workers.image | quote }}
+            {{- with .Values.workers.egress }}
+            - name: SUPERAGENT_WORKER_EGRESS
+              value: {{ toJson . | quote }}
+            {{- end }}
             {{- with .Values.workers.packageHosts }}
             - name: SUPERAGENT_PACKAGE_HOSTS
               value: {{ join "," . | quote }}

@@ -130,7 +130,7 @@ fn route(state: &mut State, method: &Method, path: &str, call: &Call) -> Answer 
     const READ: &str = "im:message:readonly";
     const SEND: &str = "im:message:send_as_bot";
     const MEMBERS: &str = "im:chat.members:read";
-    let routes: [(&str, &str, Handler); 14] = [
+    let routes: [(&str, &str, Handler); 15] = [
         ("GET bot/v3/info", "", directory::bot),
         ("GET tenant/v2/tenant/query", "tenant:tenant:readonly", directory::tenant),
         ("GET contact/v3/users/*", "contact:contact.base:readonly", directory::user),
@@ -143,6 +143,7 @@ fn route(state: &mut State, method: &Method, path: &str, call: &Call) -> Answer 
         ("GET im/v1/messages/*", READ, messages::get),
         ("GET im/v1/messages/*/resources/*", READ, messages::resource),
         ("DELETE im/v1/messages/*", SEND, messages::recall),
+        ("POST im/v1/messages", SEND, messages::send),
         ("POST im/v1/messages/*/reply", SEND, messages::reply),
         ("POST im/v1/messages/*/reactions", "im:message.reactions:write_only", messages::react),
     ];

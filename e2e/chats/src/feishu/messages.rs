@@ -114,6 +114,19 @@ pub(super) fn reply(state: &mut State, ids: &[&str], call: &Call) -> Answer {
     if parent.deleted {
         return Err(refused(230011, "The message was withdrawn."));
     }
+    let chat = parent.chat.clone();
+    post(state, &chat, Some(ids[0]), call)
+}
+
+pub(super) fn send(state: &mut State, _: &[&str], call: &Call) -> Answer {
+    let chat =
+        call.json["receive_id"].as_str().filter(|_| call.parameter("receive_id_type") == Some("chat_id"));
+    let chat = chat.ok_or_else(|| invalid("receive_id"))?;
+    require_agent(state, chat)?;
+    post(state, chat, None, call)
+}
+
+fn post(state: &mut State, chat: &str, parent: Option<&str>, call: &Call) -> Answer {
     let field = |name: &str| call.json[name].as_str().ok_or_else(|| invalid(name));
     let (msg_type, uuid) = (field("msg_type")?, field("uuid").ok());
     if uuid.is_some_and(|uuid| uuid.len() > LONGEST_UUID) {
@@ -132,16 +145,14 @@ pub(super) fn reply(state: &mut State, ids: &[&str], call: &Call) -> Answer {
         Some(earlier) => earlier.clone(),
         None => {
             let recent = state.messages.iter().rev().take_while(|message| message.created + 1000 > now_ms());
-            if recent.filter(|message| message.shown.is_some() && message.chat == parent.chat).count()
+            if recent.filter(|message| message.shown.is_some() && message.chat == chat).count()
                 >= MESSAGES_A_SECOND
             {
                 return Err(refused(230020, "This operation triggers the frequency limit."));
             }
-            let message = Stored {
-                shown: Some(shown),
-                ..Stored::new(&parent.chat, &state.app.open_id, msg_type, &content)
-            };
-            state.store(message, Some(ids[0]), call.json["reply_in_thread"] == true)
+            let message =
+                Stored { shown: Some(shown), ..Stored::new(chat, &state.app.open_id, msg_type, &content) };
+            state.store(message, parent, call.json["reply_in_thread"] == true)
         }
     };
     state.uuids.extend(uuid.map(|uuid| (uuid.to_owned(), id.clone())));

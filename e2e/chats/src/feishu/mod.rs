@@ -169,7 +169,7 @@ impl Chat for Feishu {
             Some(Posted {
                 id: message.id.clone(),
                 channel: message.chat.clone(),
-                thread: message.root.clone()?,
+                thread: message.root.clone().unwrap_or_default(),
                 text: shown.text,
                 notified: shown.notified,
                 buttons: shown.buttons.into_iter().map(|(label, _)| label).collect(),

@@ -138,6 +138,10 @@ impl GitHub {
             let body = Some(body).filter(|body| !body.is_empty());
             let review =
                 json!({ "id": id, "user": user(author), "state": state, "body": body, "html_url": url });
+            let mut listed = review.clone();
+            (listed["state"], listed["submitted_at"]) =
+                (state.to_uppercase().into(), json!(repository.stamp(id)));
+            repository.thread_mut(number)?.reviews.push(listed);
             Ok(json!({ "review": review, "pull_request": repository.pull_json(number)? }))
         })
     }
@@ -162,32 +166,61 @@ impl GitHub {
                 "body": inline.body,
                 "path": inline.path,
                 "line": inline.line,
+                "created_at": repository.stamp(id),
                 "diff_hunk": format!("@@ -0,0 +1,{} @@{added}", file.lines().count()),
                 "html_url": format!("{}/pull/{number}#discussion_r{id}", repository.url),
             });
+            repository.thread_mut(number)?.inline.push(comment.clone());
             Ok(json!({ "comment": comment, "pull_request": pull_request }))
         })
     }
 
-    /// A finished check of the pull request's head. `conclusion` is `success`, `failure` and so on.
+    /// A check of the pull request's head. `conclusion` is `success`, `failure` and so on, or `pending` while it runs.
     pub fn check_run(&self, repository: &str, number: u64, name: &str, conclusion: &str) -> Result<Webhook> {
         // GitHub names whoever pushed as the sender.
         let sender = self.state.lock().repository(repository)?.thread(number)?.author.clone();
-        self.act(repository, &sender, "check_run", "completed", |repository, id| {
+        let is_done = conclusion != "pending";
+        self.act(repository, &sender, "check_run", if is_done { "completed" } else { "created" }, |repository, id| {
             let pull = repository.pull_json(number)?;
             let side = |side: &Value| json!({ "ref": side["ref"], "sha": side["sha"], "repo": { "id": repository.id } });
-            Ok(json!({ "check_run": {
+            let run = json!({
                 "id": id,
                 "name": name,
-                "status": "completed",
-                "conclusion": conclusion,
+                "status": if is_done { "completed" } else { "in_progress" },
+                "conclusion": is_done.then_some(conclusion),
                 "head_sha": pull["head"]["sha"],
                 "html_url": format!("{}/runs/{id}", repository.url),
                 "app": { "slug": "github-actions", "name": "GitHub Actions" },
                 "output": { "title": null, "summary": null },
                 "pull_requests": [{ "number": number, "head": side(&pull["head"]), "base": side(&pull["base"]) }],
-            }}))
+            });
+            repository.checks.push(run.clone());
+            Ok(json!({ "check_run": run }))
         })
+    }
+
+    pub fn set_log(&self, check: &Webhook, log: &str) {
+        self.state.lock().logs.extend(check.payload["check_run"]["id"].as_u64().map(|id| (id, log.into())));
+    }
+
+    /// Moves a pull request's branch out of the repository, as if it had been opened from a fork.
+    pub fn move_to_fork(&self, repository: &str, number: u64) -> Result<()> {
+        let mut state = self.state.lock();
+        let repository = state.repository(repository)?;
+        let head = repository.pull_json(number)?["head"].take();
+        let [sha, branch] = ["sha", "ref"].map(|field| head[field].as_str().unwrap_or_default());
+        let moves = format!("create refs/pull/{number}/head {sha}\ndelete refs/heads/{branch}\n");
+        super::git::run(&repository.git_dir, &["update-ref", "--stdin"], &moves)?;
+        repository.thread_mut(number)?.pull.iter_mut().for_each(|pull| pull.fork = Some(sha.into()));
+        Ok(())
+    }
+
+    /// The webhook for a push that has happened.
+    pub fn push_event(&self, repository: &str, sender: &str, branch: &str) -> Result<Webhook> {
+        let mut push = self
+            .act(repository, sender, "push", "", |_, _| Ok(json!({"ref": format!("refs/heads/{branch}")})))?;
+        push.payload.as_object_mut().map(|payload| payload.remove("action"));
+        Ok(push)
     }
 
     /// `change` gets a fresh id, and gives the fields that are the event's own.

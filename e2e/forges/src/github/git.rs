@@ -75,8 +75,9 @@ pub(super) async fn serve(State(state): State<Shared>, request: Parts, body: Byt
 fn backend_for(state: &Shared, request: &Parts) -> Result<Command, StatusCode> {
     let mut state = state.lock();
     let (name, rest) = request.uri.path().split_once(".git/").ok_or(StatusCode::NOT_FOUND)?;
-    let login = token_in(&request.headers).and_then(|token| state.logins_by_token.get(&token).cloned());
-    let login = login.ok_or(StatusCode::UNAUTHORIZED)?;
+    let login = state
+        .login(&token_in(&request.headers).unwrap_or_default(), name.rsplit('/').next())
+        .map_err(|refusal| refusal.0)?;
     let repository = state.repository(name.trim_start_matches('/')).map_err(|_| StatusCode::NOT_FOUND)?;
     let access = repository.access_of(&login).ok_or(StatusCode::NOT_FOUND)?;
     let query = request.uri.query().unwrap_or_default();

@@ -1,7 +1,9 @@
 //! A stand-in for GitHub Enterprise Server: REST at `/api/v3`, git at `/<owner>/<name>.git`.
 
+mod app;
 mod events;
 mod git;
+mod pulls;
 mod rest;
 mod state;
 
@@ -51,7 +53,10 @@ impl GitHub {
         let state =
             State { url: format!("http://{address}"), git_root: dir.path().into(), ..State::default() };
         let state = Arc::new(Mutex::new(state));
-        let routes = axum::Router::new().route("/api/v3/{*path}", any(rest::serve)).fallback(git::serve);
+        let routes = axum::Router::new()
+            .route("/api/v3/{*path}", any(rest::serve))
+            .route("/stored/{id}", any(pulls::stored_log))
+            .fallback(git::serve);
         let server = server::serve(listener, routes.with_state(state.clone()))?;
         Ok(Self { address, state, _server: server, _dir: dir })
     }
@@ -89,6 +94,9 @@ impl GitHub {
             access: HashMap::new(),
             threads: vec![],
             private: true,
+            protected: vec![],
+            checks: vec![],
+            times: HashMap::new(),
         };
         git::commit(&repository, DEFAULT_BRANCH, "Add the first files", files)?;
         state.repositories.insert(name.to_lowercase(), repository);
@@ -104,6 +112,11 @@ impl GitHub {
     pub fn grant(&self, repository: &str, login: &str, access: Access) -> Result<()> {
         self.create_user(login);
         self.state.lock().repository(repository)?.access.insert(login.to_lowercase(), access);
+        Ok(())
+    }
+
+    pub fn protect(&self, repository: &str, branch: &str) -> Result<()> {
+        self.state.lock().repository(repository)?.protected.push(branch.into());
         Ok(())
     }
 
@@ -151,6 +164,16 @@ impl GitHub {
 
     pub fn faults_left(&self) -> usize {
         self.state.lock().faults.len()
+    }
+
+    /// How many API calls were answered with `status`.
+    pub fn answered(&self, status: u16) -> usize {
+        self.state.lock().statuses.iter().filter(|given| **given == status).count()
+    }
+
+    /// The inline comments of a pull request.
+    pub fn inline_comments(&self, repository: &str, number: u64) -> Result<Vec<serde_json::Value>> {
+        Ok(self.state.lock().repository(repository)?.thread(number)?.inline.clone())
     }
 
     /// Every API call so far, such as `GET /user`.

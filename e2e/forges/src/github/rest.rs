@@ -11,14 +11,14 @@ use axum::response::{AppendHeaders, IntoResponse, Response};
 use serde_json::{Value, json};
 
 use super::state::{Pull, Repository, State, Thread, user};
-use super::{Fault, Shared, git};
+use super::{Fault, Shared, git, pulls};
 use crate::{Access, Comment};
 
 const BODY_CHARS: usize = 65_536;
 const TITLE_CHARS: usize = 256;
 const API_VERSION: &str = "2022-11-28";
 
-pub(super) struct Refusal(StatusCode, Value);
+pub(super) struct Refusal(pub StatusCode, Value);
 
 impl std::fmt::Display for Refusal {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -33,15 +33,15 @@ impl From<anyhow::Error> for Refusal {
     }
 }
 
-fn refuse(status: StatusCode, message: &str) -> Refusal {
+pub(super) fn refuse(status: StatusCode, message: &str) -> Refusal {
     Refusal(status, json!({ "message": message, "status": status.as_str() }))
 }
 
-fn not_found() -> Refusal {
+pub(super) fn not_found() -> Refusal {
     refuse(StatusCode::NOT_FOUND, "Not Found")
 }
 
-fn invalid(error: Value) -> Refusal {
+pub(super) fn invalid(error: Value) -> Refusal {
     Refusal(StatusCode::UNPROCESSABLE_ENTITY, json!({ "message": "Validation Failed", "errors": [error] }))
 }
 
@@ -51,6 +51,7 @@ struct Call<'a> {
     url: String,
     query: &'a HashMap<String, String>,
     json: Value,
+    etag: Option<String>,
     /// For whatever the call creates.
     id: u64,
 }
@@ -85,8 +86,16 @@ pub(super) async fn serve(
         Some(Fault::BadGateway) => return StatusCode::BAD_GATEWAY.into_response(),
         Some(Fault::DropReply | Fault::Overtaken) | None => {}
     }
-    let answer = admit(&mut state, &request, &query, &body)
-        .and_then(|call| route(&mut state, request.method.as_str(), &path, &call));
+    let (method, segments) = (request.method.as_str(), Vec::from_iter(path.split('/')));
+    let answer = token(&request).and_then(|token| match state.app_route(method, &segments, token, &body) {
+        Some(answer) => answer.map(|json| Json(json).into_response()),
+        None => {
+            let login = state.login(token, segments.get(2).copied())?;
+            let call = admit(&mut state, login, &request, &query, &body)?;
+            route(&mut state, method, &path, &call)
+        }
+    });
+    state.statuses.push(answer.as_ref().map_or_else(|refusal| refusal.0, Response::status).as_u16());
     if fault == Some(Fault::DropReply) {
         // A body that fails makes the server cut the connection.
         let cut = futures_util::stream::iter([Err::<Bytes, _>(std::io::Error::other("dropped"))]);
@@ -95,12 +104,7 @@ pub(super) async fn serve(
     answer.unwrap_or_else(|Refusal(status, json)| (status, Json(json)).into_response())
 }
 
-fn admit<'a>(
-    state: &mut State,
-    request: &Parts,
-    query: &'a HashMap<String, String>,
-    body: &[u8],
-) -> Result<Call<'a>, Refusal> {
+fn token(request: &Parts) -> Result<&str, Refusal> {
     let header = |name: &str| request.headers.get(name).and_then(|value| value.to_str().ok());
     if header("user-agent").is_none_or(str::is_empty) {
         return Err(refuse(StatusCode::FORBIDDEN, "Please make sure your request has a User-Agent header"));
@@ -110,11 +114,27 @@ fn admit<'a>(
     }
     let token =
         header("authorization").and_then(|it| it.strip_prefix("Bearer ").or(it.strip_prefix("token ")));
-    let login = token.and_then(|token| state.logins_by_token.get(token)).cloned();
-    let login = login.ok_or_else(|| refuse(StatusCode::UNAUTHORIZED, "Bad credentials"))?;
+    Ok(token.unwrap_or_default())
+}
+
+fn admit<'a>(
+    state: &mut State,
+    login: String,
+    request: &Parts,
+    query: &'a HashMap<String, String>,
+    body: &[u8],
+) -> Result<Call<'a>, Refusal> {
+    let etag = request.headers.get(header::IF_NONE_MATCH).and_then(|tag| tag.to_str().ok()).map(Into::into);
     let json = if body.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(body) };
     let json = json.map_err(|_| refuse(StatusCode::BAD_REQUEST, "Problems parsing JSON"))?;
-    Ok(Call { login, url: format!("{}{}", state.url, request.uri.path()), query, json, id: state.next_id() })
+    Ok(Call {
+        login,
+        url: format!("{}{}", state.url, request.uri.path()),
+        query,
+        json,
+        etag,
+        id: state.next_id(),
+    })
 }
 
 fn route(state: &mut State, method: &str, path: &str, call: &Call) -> Result<Response, Refusal> {
@@ -144,6 +164,38 @@ fn route(state: &mut State, method: &str, path: &str, call: &Call) -> Result<Res
             }
             let permission = repository.access_of(login).map_or("none", Access::name);
             Json(json!({ "permission": permission, "user": user(login) })).into_response()
+        }
+        ("GET", ["issues"]) => {
+            let wanted = repository
+                .threads
+                .iter()
+                .rev()
+                .filter(|thread| !thread.closed || call.query.get("state").is_some_and(|it| it == "all"));
+            page(call, wanted.map(|thread| repository.issue_json(thread)).collect())
+        }
+        ("GET", ["pulls", pull]) => Json(pulls::get(repository, number(pull)?)?).into_response(),
+        ("GET", ["pulls", pull, "reviews"]) => page(call, repository.thread(number(pull)?)?.reviews.clone()),
+        ("GET", ["pulls", pull, "comments"]) => page(call, repository.thread(number(pull)?)?.inline.clone()),
+        ("POST", ["pulls", pull, "reviews"]) => {
+            Json(pulls::add_review(repository, number(pull)?, call.id, &call.login, &call.json)?)
+                .into_response()
+        }
+        ("GET", ["branches", name @ ..]) => {
+            repository.tip(&name.join("/")).ok_or_else(not_found)?;
+            Json(json!({"protected": repository.protected.contains(&name.join("/"))})).into_response()
+        }
+        // With no status at all, GitHub calls a commit pending.
+        ("GET", ["commits", _, "status"]) => {
+            Json(json!({"state": "pending", "statuses": []})).into_response()
+        }
+        ("GET", ["commits", sha, "check-runs"]) => {
+            let runs = repository.checks.iter().filter(|run| run["head_sha"] == *sha);
+            let latest: HashMap<String, &Value> = runs.map(|run| (run["name"].to_string(), run)).collect();
+            Json(json!({"total_count": latest.len(), "check_runs": Vec::from_iter(latest.values())}))
+                .into_response()
+        }
+        ("GET", ["actions", "jobs", id, "logs"]) => {
+            (StatusCode::FOUND, [(header::LOCATION, format!("/stored/{id}"))]).into_response()
         }
         ("GET", ["issues", thread]) => {
             Json(repository.issue_json(repository.thread(number(thread)?)?)).into_response()
@@ -193,6 +245,7 @@ pub(super) fn add_comment(
     number: u64,
     comment: Comment,
 ) -> anyhow::Result<Value> {
+    repository.stamp(comment.id);
     let json = repository.comment_json(repository.thread(number)?, &comment);
     repository.thread_mut(number)?.comments.push(comment);
     Ok(json)
@@ -226,7 +279,7 @@ pub(super) fn add_pull(
     {
         return Err(custom(format!("No commits between {base} and {branch}")));
     }
-    let pull = Some(Pull { branch, base, merged: false });
+    let pull = Some(Pull { branch, base, merged: false, fork: None, compared: String::new() });
     Ok(repository.add(Thread { id, author: author.into(), title, body, pull, ..Thread::default() }))
 }
 
@@ -244,7 +297,17 @@ fn list_pulls(repository: &Repository, call: &Call) -> anyhow::Result<Vec<Value>
     wanted.map(|(thread, _)| repository.pull_json(thread.number)).collect()
 }
 
-fn page(call: &Call, items: Vec<Value>) -> Response {
+fn page(call: &Call, mut items: Vec<Value>) -> Response {
+    let time = |text: &str| text.parse::<jiff::Timestamp>().ok();
+    let since = call.query.get("since").and_then(|since| time(since));
+    items.retain(|it| it["updated_at"].as_str().or(it["created_at"].as_str()).and_then(time) >= since);
+    let etag = format!(
+        "W/\"{}\"",
+        hex::encode(ring::digest::digest(&ring::digest::SHA256, json!(items).to_string().as_bytes()))
+    );
+    if call.etag.as_ref() == Some(&etag) {
+        return StatusCode::NOT_MODIFIED.into_response();
+    }
     let parameter = |name: &str| call.query.get(name).and_then(|value| value.parse::<usize>().ok());
     let (size, page) =
         (parameter("per_page").unwrap_or(30).clamp(1, 100), parameter("page").unwrap_or(1).max(1));
@@ -262,5 +325,6 @@ fn page(call: &Call, items: Vec<Value>) -> Response {
     let later = (page < last).then(|| [link(page + 1, "next"), link(last, "last")]);
     let links = earlier.into_iter().chain(later).flatten().collect::<Vec<_>>().join(", ");
     let items: Value = items.into_iter().skip((page - 1).saturating_mul(size)).take(size).collect();
-    (AppendHeaders((!links.is_empty()).then_some((header::LINK, links))), Json(items)).into_response()
+    (AppendHeaders((!links.is_empty()).then_some((header::LINK, links))), [(header::ETAG, etag)], Json(items))
+        .into_response()
 }

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Fault, git};
@@ -20,7 +21,11 @@ pub(super) struct State {
     pub repositories: HashMap<String, Repository>,
     pub faults: VecDeque<Fault>,
     pub requests: Vec<String>,
+    pub statuses: Vec<u16>,
     pub last_id: u64,
+    pub app: Option<super::app::App>,
+    /// Of jobs, by id.
+    pub logs: HashMap<u64, String>,
 }
 
 impl State {
@@ -44,6 +49,11 @@ pub(super) struct Repository {
     /// By login in lower case.
     pub access: HashMap<String, Access>,
     pub threads: Vec<Thread>,
+    pub protected: Vec<String>,
+    /// Every check run, oldest first.
+    pub checks: Vec<Value>,
+    /// When each thread, comment and review was made, by id.
+    pub times: HashMap<u64, Timestamp>,
 }
 
 #[derive(Default)]
@@ -55,6 +65,8 @@ pub(super) struct Thread {
     pub body: String,
     pub closed: bool,
     pub comments: Vec<Comment>,
+    pub reviews: Vec<Value>,
+    pub inline: Vec<Value>,
     pub pull: Option<Pull>,
 }
 
@@ -62,6 +74,10 @@ pub(super) struct Pull {
     pub branch: String,
     pub base: String,
     pub merged: bool,
+    /// The tip of a branch that is in a fork.
+    pub fork: Option<String>,
+    /// The commits for which `mergeable` has been asked.
+    pub compared: String,
 }
 
 pub(super) fn user(login: &str) -> Value {
@@ -76,8 +92,28 @@ impl Repository {
     /// Gives its number.
     pub fn add(&mut self, thread: Thread) -> u64 {
         let number = self.threads.len() as u64 + 1;
+        self.stamp(thread.id);
         self.threads.push(Thread { number, ..thread });
         number
+    }
+
+    pub fn stamp(&mut self, id: u64) -> Timestamp {
+        *self
+            .times
+            .entry(id)
+            .or_insert(Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default())
+    }
+
+    pub fn updated(&self, thread: &Thread) -> Option<&Timestamp> {
+        let reviews = thread.reviews.iter().chain(&thread.inline).filter_map(|it| it["id"].as_u64());
+        thread
+            .comments
+            .iter()
+            .map(|it| it.id)
+            .chain(reviews)
+            .chain([thread.id])
+            .filter_map(|id| self.times.get(&id))
+            .max()
     }
 
     pub fn thread(&self, number: u64) -> Result<&Thread> {
@@ -134,13 +170,19 @@ impl Repository {
         let mut json = self.thread_json(thread);
         json["head"] = side(&pull.branch);
         json["base"] = side(&pull.base);
+        if let Some(sha) = &pull.fork {
+            (json["head"]["sha"], json["head"]["repo"]) =
+                (json!(sha), json!({"id": 0, "full_name": "fork/shop"}));
+        }
+        // A pull request and the issue that stands for it have different ids.
+        json["id"] = (thread.id + 1_000_000).into();
         json["merged"] = pull.merged.into();
         Ok(json)
     }
 
     pub fn comment_json(&self, thread: &Thread, comment: &Comment) -> Value {
         let url = format!("{}#issuecomment-{}", self.thread_url(thread), comment.id);
-        json!({ "id": comment.id, "user": user(&comment.author), "body": comment.body, "html_url": url })
+        json!({ "id": comment.id, "user": user(&comment.author), "body": comment.body, "html_url": url, "created_at": self.times.get(&comment.id) })
     }
 
     pub fn owner(&self) -> &str {
@@ -156,6 +198,8 @@ impl Repository {
             "user": user(&thread.author),
             "state": if thread.closed { "closed" } else { "open" },
             "html_url": self.thread_url(thread),
+            "created_at": self.times.get(&thread.id),
+            "updated_at": self.updated(thread),
             "labels": [],
             "assignees": [],
         })

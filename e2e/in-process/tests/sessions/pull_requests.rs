@@ -34,14 +34,12 @@ async fn an_issue_becomes_a_reviewed_and_merged_pull_request_with_one_router_cal
         assert_eq!(bed.deliver(&silent.unwrap()).await["disposition"], "filtered");
     }
     let inline = Inline { path: "README.md", line: 1, body: "Say more." };
-    for (event, told) in [
-        (
-            github.review(REPOSITORY, 2, "maintainer", ReviewState::RequestChanges, "Add a test."),
-            "Add a test.",
-        ),
-        (github.review_comment(REPOSITORY, 2, "maintainer", inline), "README.md:1"),
-        (github.check_run(REPOSITORY, 2, "lint", "failure"), "kind=ci-failed"),
-    ] {
+    for told in ["Add a test.", "README.md:1", "kind=ci-failed"] {
+        let event = match told {
+            "Add a test." => github.review(REPOSITORY, 2, "maintainer", ReviewState::RequestChanges, told),
+            "README.md:1" => github.review_comment(REPOSITORY, 2, "maintainer", inline),
+            _ => github.check_run(REPOSITORY, 2, "lint", "failure"),
+        };
         bed.deliver(&event.unwrap()).await;
         let answer = Answer::call("run", json!({"command": COMMIT}))
             .and("report", json!({"state": "waiting", "text": "Pushed.", "quiet": true}));

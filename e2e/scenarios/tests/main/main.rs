@@ -3,6 +3,7 @@
 mod abilities;
 mod chart;
 mod conditions;
+mod credentials;
 mod pods;
 mod resources;
 mod story;

@@ -195,6 +195,13 @@ impl<'a> Session<'a> {
         self.agent.configs.require(&self.lease.router)
     }
 
+    fn redact(&self, text: &mut String) {
+        self.config()
+            .as_ref()
+            .map_or(&superagent_domain::Redactor::default(), |config| &config.redactor)
+            .text(text);
+    }
+
     /// That of the model which the next call will go to.
     fn measure_window(&mut self, model: &Model, config: &RouterConfig) {
         let fallback = config.fallback().filter(|_| self.agent.outages.current(model).is_some());
@@ -230,7 +237,8 @@ impl<'a> Session<'a> {
         {
             letters = vec![letters.swap_remove(restart)];
         }
-        let rendered = role.render(self, &letters).await?;
+        let mut rendered = role.render(self, &letters).await?;
+        self.redact(&mut rendered.text);
         let mut tx = self.store.begin().await?;
         tx.mark_read(&self.lease, &letters, rendered.asked_in.as_ref()).await?;
         let images = rendered.images.into_iter().map(|image| Entry::Message(Message::Image(image)));

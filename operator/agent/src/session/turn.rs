@@ -153,6 +153,7 @@ impl Session<'_> {
             Err(ToolError::LeftOpen(flow)) => return Ok(Ran::Ended(flow)),
             Err(error) => Answer { is_error: true, ..Answer::says(error.to_string()) },
         };
+        self.redact(&mut text);
         if text.len() > turn.room + TRAILER_BYTES && effects.is_none() {
             let id = self.store.spill(&self.lease.session, &text).await?;
             text = render::both_ends(&text, turn.room, id.as_str());

@@ -98,8 +98,13 @@ pub(super) async fn render(session: &Session<'_>, worker: &Worker, letters: &[Le
     }
     images.drain(..images.len().saturating_sub(IMAGES_AT_ONCE));
     // A bystander awaits no answer. One that is owed in private must not go to a pull request.
-    triggers
-        .retain(|trigger| trigger.event.is_from_a_person() && (worker.speculative || !trigger.was_batched));
+    let config = session.config().ok();
+    let is_automatic =
+        |trigger: &Trigger| config.iter().any(|config| config.automation(&trigger.origin.source).is_some());
+    triggers.retain(|trigger| {
+        is_automatic(trigger)
+            || (trigger.event.is_from_a_person() && (worker.speculative || !trigger.was_batched))
+    });
     let asker = triggers.into_iter().max_by_key(|trigger| trigger.desk.is_direct());
     let asked_in = asker.and_then(|trigger| Some((trigger.thread?, trigger.event.author.login)));
     Ok(Rendered { text, needs_answer: true, asked_in, images, restart })

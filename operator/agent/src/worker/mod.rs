@@ -1,6 +1,7 @@
 //! The Worker: it does one task in its workspace, and says when it waits or has ended.
 
 mod executor;
+mod forge;
 mod hands;
 mod machine;
 mod mail;
@@ -35,7 +36,11 @@ const LAST_WORDS_BYTES: usize = 8 * 1024;
 
 static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     let own = [report::definition(), memory::definition(), subagent::definition()];
-    own.into_iter().chain(speech::definitions()).chain(hands::TOOLS.iter().cloned()).collect()
+    own.into_iter()
+        .chain(speech::definitions())
+        .chain(forge::definitions())
+        .chain(hands::TOOLS.iter().cloned())
+        .collect()
 });
 static SPECULATIVE_TOOLS: LazyLock<Vec<Tool>> =
     LazyLock::new(|| speculation::definitions().into_iter().chain(TOOLS.iter().cloned()).collect());
@@ -142,12 +147,17 @@ impl Role for WorkerRole {
         let worker = &self.hands.worker;
         // The model wrote later calls expecting that earlier ones had ended, and ended well.
         match call.name.as_str() {
-            "open_pull_request" | "comment" | "spawn" if turn.any_detached => refused(EARLIER_IS_RUNNING),
-            "open_pull_request" | "comment" if turn.any_failed => {
+            "open_pull_request" | "comment" | "review" | "spawn" if turn.any_detached => {
+                refused(EARLIER_IS_RUNNING)
+            }
+            "open_pull_request" | "comment" | "review" if turn.any_failed => {
                 refused("Not sent: an earlier call of this turn failed.")
             }
             "open_pull_request" => speech::open_pull_request(session, worker, call).await,
             "comment" => speech::comment(session, worker, call).await,
+            "review" => forge::review(session, worker, call).await,
+            "forge_read" => forge::read(session, worker, call).await,
+            "subscribe" => forge::subscribe(session, worker, call).await,
             "report" => report::call(session, worker, call, turn).await,
             "hand_back" => speech::hand_back(session, worker, call).await,
             "remember" => memory::remember(session, Some(worker), call).await,

@@ -78,7 +78,10 @@ pub(super) async fn call(
         Some(lesson) => Lesson::check(session, worker, &lesson).await?,
         None => None,
     };
-    let threads = session.store.threads_of(&worker.id).await?;
+    let (mut threads, config) = (session.store.threads_of(&worker.id).await?, session.config()?);
+    // Nobody is waiting to hear that a scheduled run found nothing.
+    let is_automatic = |thread: &Thread| config.automation(&thread.origin.source).is_some();
+    threads.retain(|thread| !(state == State::Done && quiet == Some(true) && is_automatic(thread)));
     let (mut tx, worker) = lock(session, worker).await?;
     if state != State::Progress && tx.lock_session(&session.lease).await?.woken {
         return refused("Not recorded: there is news for you. Deal with it, and report again.");

@@ -14,7 +14,7 @@ use super::report::lock;
 use crate::session::Session;
 use crate::tool::{Answer, Then, ToolResult, arguments, given, message, refused, tool};
 
-const MUTED: &str = "Not sent: you are speculative, and have not called deliver.";
+pub(super) const MUTED: &str = "Not sent: you are speculative, and have not called deliver.";
 
 pub(super) fn definitions() -> [Tool; 3] {
     let text = json!({"type": "string"});

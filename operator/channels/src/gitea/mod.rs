@@ -21,6 +21,8 @@ impl Dialect for Gitea {
             signature_headers: &["x-gitea-signature", "x-hub-signature-256"],
             signs_decoded_form: true,
             ci_login: "gitea-actions",
+            is_fine_grained: false,
+            line_field: "new_position",
             token_scheme: "token",
             request_headers: &[("accept", "application/json")],
             page_size: ("limit", "50"),

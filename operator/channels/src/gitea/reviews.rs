@@ -22,8 +22,18 @@ fn count_in(key: &str) -> Option<usize> {
 }
 
 /// Submitting a review makes a comment, whose id is therefore the order of submission.
-fn comment_id(url: &str) -> Option<u64> {
+pub(crate) fn comment_id(url: &str) -> Option<u64> {
     url.rsplit_once("#issuecomment-")?.1.parse().ok()
+}
+
+/// A listed review as its webhook has it.
+pub(crate) fn as_delivered(review: &serde_json::Value) -> serde_json::Value {
+    let verdict = match review["state"].as_str() {
+        Some("APPROVED") => "approved",
+        Some("REQUEST_CHANGES") => "rejected",
+        _ => "comment",
+    };
+    serde_json::json!({"type": verdict, "content": review["body"], "user": review["user"]})
 }
 
 fn kind(review: &Review) -> Option<EventKind> {

@@ -25,6 +25,17 @@ pub(super) async fn thread(
     Ok(unless(&["thread_not_found", "message_not_found"], listed)?.unwrap_or_default())
 }
 
+/// The messages of a channel that are in no thread, as far back as an earlier attempt is looked for.
+pub(super) async fn recent(
+    api: &Api,
+    channel: &str,
+    filters: Arguments<'_>,
+) -> Result<Vec<Value>, ChannelError> {
+    let oldest = Timestamp::from(SystemTime::now() - crate::chat::LOOK_BACK).to_string();
+    let arguments = [&[("channel", channel), ("oldest", &oldest)], filters].concat();
+    Ok(api.list("conversations.history", &arguments, "messages", WhenThrottled::Fail).await?)
+}
+
 /// `conversations.history` leaves out replies, while `conversations.replies` finds any message.
 pub(super) async fn message(api: &Api, channel: &str, id: &str) -> Result<Option<Message>, ChannelError> {
     let only = [("oldest", id), ("latest", id), ("inclusive", "true")];

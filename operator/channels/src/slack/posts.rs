@@ -30,7 +30,11 @@ pub(super) async fn send(api: &Api, id: &OutboxId, post: &Post) -> Result<(), Ch
             ("unfurl_links", "false"),
             ("unfurl_media", "false"),
         ];
-        api.call("chat.postMessage", &arguments).await?;
+        api.call(
+            "chat.postMessage",
+            &Vec::from_iter(arguments.into_iter().filter(|it| *it != ("thread_ts", ""))),
+        )
+        .await?;
     }
     Ok(())
 }
@@ -59,8 +63,11 @@ async fn landed(
     let agent = &api.identity().await?.user;
     let with_markers = [("include_all_metadata", "true")];
     let mut landed = BTreeMap::<_, BTreeSet<_>>::new();
-    for message in history::thread(api, &post.channel, &post.root, &with_markers, WhenThrottled::Fail).await?
-    {
+    let listed = match post.root.is_empty() {
+        true => history::recent(api, &post.channel, &with_markers).await?,
+        false => history::thread(api, &post.channel, &post.root, &with_markers, WhenThrottled::Fail).await?,
+    };
+    for message in listed {
         let marker = &message["metadata"]["event_payload"];
         // Any app can read a marker and write the same.
         if message.string("user") == agent

@@ -21,6 +21,8 @@ use crate::wire::{Repo, Text};
 pub enum Delivery {
     Event(Box<Event>),
     OutOfScope,
+    /// The default branch has moved, so pull requests may have come into conflict.
+    Moved(Repository),
     /// Nothing to act on, and why.
     Ignored(String),
 }
@@ -83,18 +85,76 @@ pub fn receive(
     match family {
         Family::Thread | Family::Comment | Family::Review => thread::read(&payload, family),
         Family::Run | Family::Status => ci::read(&payload, conventions.ci_login),
+        Family::Push
+            if parse::<Push>(&json)?.r#ref.strip_prefix("refs/heads/")
+                != Some(&*payload.repo.default_branch) =>
+        {
+            Ok(Delivery::Ignored("it is not the default branch".into()))
+        }
+        Family::Push => Ok(Delivery::Moved(payload.repository)),
     }
+}
+
+#[derive(Deserialize)]
+struct Push {
+    r#ref: Text,
+}
+
+/// Reads a payload that was put together from the API's answers.
+pub(crate) fn as_delivered(
+    repository: &Repository,
+    family: Family,
+    action: &str,
+    json: &serde_json::Value,
+) -> Option<Event> {
+    let (json, repo) =
+        (json.to_string(), Repo { id: None, full_name: Text::default(), default_branch: Text::default() });
+    match thread::read(
+        &Payload { json: json.as_bytes(), action, repository: repository.clone(), repo },
+        family,
+    ) {
+        Ok(Delivery::Event(event)) => Some(*event),
+        _ => None,
+    }
+}
+
+/// For a webhook that is not a forge's: the token itself, or a signature as GitHub makes them.
+pub fn authenticate(token: &Secret, headers: &HeaderMap, body: &[u8]) -> bool {
+    let hash = |text: &str| digest::digest(&digest::SHA256, text.as_bytes());
+    let given =
+        headers.get(http::header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    // Comparing hashes takes a time that says nothing of the token.
+    given.is_some_and(|(scheme, given)| {
+        scheme.eq_ignore_ascii_case("bearer") && hash(given.trim()).as_ref() == hash(token.expose()).as_ref()
+    }) || signature::read(headers, &["x-hub-signature-256"])
+        .and_then(|signature| signature.verify(token, body))
+        .is_ok()
+}
+
+/// A short key for the happening that `identity` names within `scope`.
+pub fn key(scope: &str, label: &str, identity: impl AsRef<[u8]>) -> String {
+    let mut hash = digest::Context::new(&digest::SHA256);
+    for part in [scope.as_bytes(), b"\n", identity.as_ref()] {
+        hash.update(part);
+    }
+    format!("{label}:{}", hex::encode(&hash.finish().as_ref()[..16]))
+}
+
+/// A pull request is merged only once, however the news comes.
+pub fn merged_key(repository: &Repository, number: u64) -> String {
+    key(repository.as_str(), "merged", number.to_string())
 }
 
 /// The header that names the event is not signed, so it only picks the reader. What happened is read
 /// from the body.
 #[derive(Clone, Copy, PartialEq)]
-enum Family {
+pub(crate) enum Family {
     Thread,
     Comment,
     Review,
     Run,
     Status,
+    Push,
 }
 
 impl Family {
@@ -109,6 +169,7 @@ impl Family {
             | "pull_request_comment" => Self::Review,
             "check_run" | "check_suite" | "workflow_run" => Self::Run,
             "status" => Self::Status,
+            "push" => Self::Push,
             _ => return None,
         })
     }
@@ -119,7 +180,7 @@ impl Family {
             Self::Comment => matches!(action, "created" | "edited"),
             Self::Review => matches!(action, "submitted" | "reviewed"),
             Self::Run => action == "completed",
-            Self::Status => action.is_empty(),
+            Self::Status | Self::Push => action.is_empty(),
         }
     }
 }
@@ -139,13 +200,8 @@ struct Payload<'a> {
 }
 
 impl Payload<'_> {
-    /// A short key for the happening that `identity` names within this repository.
     fn key(&self, label: &str, identity: impl AsRef<[u8]>) -> String {
-        let mut hash = digest::Context::new(&digest::SHA256);
-        for part in [self.repository.as_str().as_bytes(), b"\n", identity.as_ref()] {
-            hash.update(part);
-        }
-        format!("{label}:{}", hex::encode(&hash.finish().as_ref()[..16]))
+        key(self.repository.as_str(), label, identity)
     }
 }
 

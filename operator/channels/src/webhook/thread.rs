@@ -102,7 +102,13 @@ fn changed(payload: &Payload, body: &Body, thread: &Thread, mut event: Event) ->
             let reviewer = body.requested_reviewer.as_ref().ok_or("the review was requested from a team")?;
             event.assignees = vec![reviewer.login.0.clone()];
         }
-        EventKind::Closed if thread.merged == Some(true) => event.kind = EventKind::Merged,
+        EventKind::Closed if thread.merged == Some(true) => {
+            return Ok(Event {
+                key: super::merged_key(&payload.repository, thread.number),
+                kind: EventKind::Merged,
+                ..event
+            });
+        }
         _ => {}
     }
     // These can happen again and have no id, but a redelivery repeats the body byte for byte.

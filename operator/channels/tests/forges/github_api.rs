@@ -46,12 +46,27 @@ async fn what_is_known_is_not_asked_again() -> Result<()> {
 #[tokio::test]
 async fn a_passing_failure_is_not_remembered() -> Result<()> {
     let OnGitHub { github, repository, forge } = OnGitHub::new()?;
-    let rate_limit = (Fault::RateLimit { seconds: 7 }, Some(Duration::from_secs(7)));
-    for (fault, wait) in [rate_limit, (Fault::BadGateway, None)] {
-        github.inject(fault);
+    github.inject(Fault::BadGateway);
+    let outcome = forge.can_write(&repository, "maintainer").await;
+    assert!(matches!(outcome, Err(ChannelError::Unavailable { retry_after: None, .. })));
+    assert!(forge.can_write(&repository, "maintainer").await?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn nothing_is_asked_until_a_rate_limit_has_passed() -> Result<()> {
+    let OnGitHub { github, repository, forge } = OnGitHub::new()?;
+    github.inject(Fault::RateLimit { seconds: 600 });
+    for _ in 0..3 {
         let outcome = forge.can_write(&repository, "maintainer").await;
-        assert!(matches!(outcome, Err(ChannelError::Unavailable { retry_after, .. }) if retry_after == wait));
+        assert!(
+            matches!(outcome, Err(ChannelError::Unavailable { retry_after: Some(wait), .. }) if wait.as_secs() > 500)
+        );
     }
+    assert_eq!(github.requests().len(), 1);
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(600)).await;
+    tokio::time::resume();
     assert!(forge.can_write(&repository, "maintainer").await?);
     Ok(())
 }

@@ -17,7 +17,7 @@ pub fn forge(forge: ForgeKind, url: &str, token: &str) -> Arc<Forge> {
     Forges::new(http_client()).get(&Connection {
         forge,
         api_url: url.parse().unwrap(),
-        token: Secret::new(token),
+        identity: superagent_domain::config::Identity::Token(Secret::new(token)),
     })
 }
 

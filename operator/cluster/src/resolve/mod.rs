@@ -1,5 +1,7 @@
 //! From a Router's spec and its namespace's Secrets to the configuration that everything else reads. Pure.
 
+mod automations;
+mod secrets;
 mod sources;
 mod workers;
 
@@ -8,13 +10,15 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Secret as SecretObject;
 use kube::ResourceExt;
-use superagent_crds::{self as crds, USE_LABEL};
+use superagent_crds::{self as crds};
 use superagent_domain::budget::{Budget, Limit};
 use superagent_domain::config::{Model, Proactivity, Protocol, Watchdog};
-use superagent_domain::config::{Retention, RouterConfig, Secret, Source};
+use superagent_domain::config::{Retention, RouterConfig, Source};
 use superagent_domain::{Cost, Prices, Problem, Reason, RouterId};
 use url::Url;
 
+pub(crate) use self::secrets::Keyring;
+use self::secrets::{Secrets, secret};
 pub(crate) use self::workers::workers;
 
 const CONTEXT_TOKENS: u32 = 128_000;
@@ -27,10 +31,12 @@ const LONGEST_SPAN: Duration = DAY.saturating_mul(100 * 365);
 const BATCH_AFTER: Duration = Duration::from_secs(2 * 60);
 const JUDGE_EVERY: u32 = 20;
 
-/// Finds a Secret of the Router's namespace by name.
-type Secrets<'a> = &'a dyn Fn(&str) -> Option<Arc<SecretObject>>;
-
-pub fn resolve(id: RouterId, router: &crds::Router, secrets: Secrets<'_>) -> RouterConfig {
+pub fn resolve(
+    id: RouterId,
+    router: &crds::Router,
+    find: &dyn Fn(&str) -> Option<Arc<SecretObject>>,
+) -> RouterConfig {
+    let secrets = &Keyring::new(find);
     let spec = &router.spec;
     let budget = budget(spec.budget.clone().unwrap_or_default());
     let model = |role: &str, spec: &crds::Model, secrets| match budget.counts_money() && spec.prices.is_none()
@@ -44,6 +50,8 @@ pub fn resolve(id: RouterId, router: &crds::Router, secrets: Secrets<'_>) -> Rou
         None => model("default", &spec.models.default, secrets),
     };
     let forges: Vec<Source> = spec.sources.iter().filter_map(|spec| sources::forge(spec, secrets)).collect();
+    let chats: Vec<_> =
+        spec.sources.iter().filter_map(|spec| sources::chat(spec, &forges, secrets)).collect();
     let retention = spec.retention.clone().unwrap_or_default();
     let watchdog = spec.watchdog.clone().unwrap_or_default();
     RouterConfig {
@@ -72,7 +80,12 @@ pub fn resolve(id: RouterId, router: &crds::Router, secrets: Secrets<'_>) -> Rou
             Some(crds::Proactivity::Observe) | None => Proactivity::Observe,
         },
         batch_after: span(&spec.batch_after, BATCH_AFTER),
-        chats: spec.sources.iter().filter_map(|spec| sources::chat(spec, &forges, secrets)).collect(),
+        automations: spec
+            .sources
+            .iter()
+            .filter_map(|spec| automations::automation(spec, &forges, &chats, secrets))
+            .collect(),
+        chats,
         workers: workers(spec.workers.clone().unwrap_or_default(), &forges, secrets),
         sources: forges,
         budget,
@@ -82,6 +95,7 @@ pub fn resolve(id: RouterId, router: &crds::Router, secrets: Secrets<'_>) -> Rou
             transcripts: span(&retention.transcripts, 90 * DAY),
         },
         suspended: spec.suspend.unwrap_or(false),
+        redactor: secrets.redactor(),
     }
 }
 
@@ -160,30 +174,14 @@ fn url(field: &str, given: &str) -> Result<Url, Problem> {
     Ok(url)
 }
 
-fn secret(field: &str, name: &str, key: &str, secrets: Secrets<'_>) -> Result<Secret, Problem> {
-    let usable =
-        |secret: &Arc<SecretObject>| secret.labels().get(USE_LABEL).is_some_and(|value| value == "true");
-    let secret = secrets(name).filter(usable).ok_or_else(|| {
-        Reason::SecretNotFound
-            .because(format!("{field}: Secret {name} does not exist, or lacks the label {USE_LABEL}=true"))
-    })?;
-    let unusable = |cause: &str| {
-        Reason::SecretKeyMissing.because(format!("{field}: key {key} of Secret {name} {cause}"))
-    };
-    let bytes = secret.data.as_ref().and_then(|data| data.get(key)).ok_or_else(|| unusable("is missing"))?;
-    // Files and `echo` add a newline, and Windows editors a byte-order mark.
-    match str::from_utf8(&bytes.0).map(|text| text.trim_start_matches('\u{feff}').trim()) {
-        Ok("") => Err(unusable("is empty")),
-        Ok(text) if !text.contains(char::is_control) => Ok(Secret::new(text)),
-        _ => Err(unusable("is not one line of UTF-8 text")),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
 
     use superagent_domain::authority::Allow;
+
+    use superagent_crds::USE_LABEL;
+    use superagent_domain::config::{Identity, Secret};
 
     use super::*;
 
@@ -221,7 +219,7 @@ mod tests {
         assert!(problem.message.starts_with("models.worker.apiKeySecretRef: Secret llm does not exist"));
         let source = &config.sources[0];
         assert_eq!(source.filter.as_ref().unwrap_err().reason, Reason::InvalidFilter);
-        assert_eq!(source.connection.as_ref().unwrap().token.expose(), "token");
+        assert_eq!(source.connection.as_ref().unwrap().identity, Identity::Token(Secret::new("token")));
         assert!(source.repositories.contains(&"acme/shop".parse().unwrap()));
     }
 

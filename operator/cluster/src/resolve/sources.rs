@@ -1,21 +1,23 @@
 //! A Router's forges and chats.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use superagent_crds as crds;
 use superagent_domain::authority::Allow;
 use superagent_domain::chat::{
     ChatConnection, FeishuConnection, FeishuInbound, SlackConnection, SlackInbound,
 };
-use superagent_domain::config::{ChatSource, Connection, ForgeKind, Source};
+use superagent_domain::config::{ChatSource, Connection, ForgeKind, Identity, Source};
 use superagent_domain::{Filter, Problem, Reach, Reason, Repository};
 
-use super::{Secrets, secret, url};
+use super::{Secrets, secret, span, url};
 
 const GITHUB_API: &str = "https://api.github.com";
 const SLACK_API: &str = "https://slack.com";
 const FEISHU_API: &str = "https://open.feishu.cn";
-const EVENTS_PER_SECOND: u32 = 100;
+const SHORTEST_POLL: Duration = Duration::from_secs(1);
+pub(super) const EVENTS_PER_SECOND: u32 = 100;
 
 pub(super) fn forge(spec: &crds::Source, secrets: Secrets<'_>) -> Option<Source> {
     let github = spec.github.as_ref().map(|forge| (ForgeKind::GitHub, forge));
@@ -25,12 +27,25 @@ pub(super) fn forge(spec: &crds::Source, secrets: Secrets<'_>) -> Option<Source>
     let connection = || {
         let api_url =
             url(&format!("{field}: apiURL"), forge.connection.api_url.as_deref().unwrap_or(GITHUB_API))?;
-        Ok(Connection { forge: kind, api_url, token: secret("token")? })
+        let text = |key| secrets.text(&field, &forge.connection.secret_ref.name, key);
+        let identity = match (text("appID"), text("privateKey")) {
+            (id, key)
+                if kind == ForgeKind::GitHub && (key.is_ok() || (id.is_ok() && text("token").is_err())) =>
+            {
+                Identity::App { id: id?.expose().into(), private_key: key? }
+            }
+            _ => Identity::Token(secret("token")?),
+        };
+        Ok(Connection { forge: kind, api_url, identity })
     };
     let (repositories, unreadable) = repositories(&field, &forge.repositories);
     Some(Source {
         name: spec.name.clone(),
         forge: kind,
+        poll_every: forge
+            .poll_every
+            .is_some()
+            .then(|| span(&forge.poll_every, SHORTEST_POLL).max(SHORTEST_POLL)),
         webhook_secret: secret("webhookSecret"),
         connection: unreadable.map_or_else(connection, Err),
         repositories,
@@ -97,7 +112,7 @@ pub(super) fn chat(spec: &crds::Source, forges: &[Source], secrets: Secrets<'_>)
 }
 
 /// The id, which may be part of a link.
-fn channel(given: &str, is_slack: bool) -> Option<String> {
+pub(super) fn channel(given: &str, is_slack: bool) -> Option<String> {
     let is_id = |word: &&str| match is_slack {
         true => {
             word.len() >= 5

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use superagent_crds as crds;
-use superagent_domain::config::{Environment, Source, Workers};
+use superagent_daemon::bound::{Binding, Terms};
+use superagent_domain::config::{self, Environment, Source, Workers};
 use superagent_domain::mcp::{AllowedTool, Credential, Server, Transport};
 use superagent_domain::{Problem, Reason, Repository};
 
@@ -41,12 +42,26 @@ pub(crate) fn workers(spec: crds::Workers, forges: &[Source], secrets: Secrets<'
         spec.mcp_servers.into_iter().map(|spec| mcp_server(spec, forges, secrets)).collect();
     let mut problem = mcp_servers.iter().find_map(|server| server.transport.clone().err());
     let mut environments = BTreeMap::new();
-    for crds::Environment { name, image, setup } in spec.repositories {
+    for crds::Environment { name, image, setup, reads, blobless } in spec.repositories {
         let image = image.map(|image| image.trim().to_owned());
-        let environment = Environment { image, setup: setup.map(|script| script.replace("\r\n", "\n")) };
+        let reads = repositories("workers.repositories.reads", &reads.unwrap_or_default(), forges);
+        problem = reads.clone().err().or(problem);
+        let environment = Environment {
+            image,
+            setup: setup.map(|script| script.replace("\r\n", "\n")),
+            reads: reads.unwrap_or_default(),
+            blobless: blobless == Some(true),
+        };
         match repository("workers.repositories", &name, forges) {
             Ok(repository) => drop(environments.insert(repository, environment)),
             Err(unlisted) => problem = Some(unlisted),
+        }
+    }
+    let mut credentials = Vec::new();
+    for spec in spec.credentials {
+        match credential(spec, forges, secrets) {
+            Ok(credential) => credentials.push(credential),
+            Err(unusable) => problem = Some(unusable),
         }
     }
     Workers {
@@ -61,6 +76,7 @@ pub(crate) fn workers(spec: crds::Workers, forges: &[Source], secrets: Secrets<'
         pod_template: spec.pod_template_ref.map(|template| template.name),
         environments,
         mcp_servers,
+        credentials,
         problem,
     }
 }
@@ -71,6 +87,35 @@ fn repository(field: &str, given: &str, forges: &[Source]) -> Result<Repository,
         Reason::InvalidSpec
             .because(format!("{field}: no source of this Router lists the repository {given:?}"))
     })
+}
+
+pub(super) fn repositories(
+    field: &str,
+    given: &[String],
+    forges: &[Source],
+) -> Result<Vec<Repository>, Problem> {
+    given.iter().map(|given| repository(field, given, forges)).collect()
+}
+
+fn credential(
+    spec: crds::Credential,
+    forges: &[Source],
+    secrets: Secrets<'_>,
+) -> Result<config::Credential, Problem> {
+    let crds::Credential { host, secret_ref, methods, header, scheme, ca, repositories: listed } = spec;
+    let field = format!("workers.credentials[{host}]");
+    let secret = secret(&field, &secret_ref.name, &secret_ref.key, secrets)?;
+    let terms = Terms {
+        host: &host,
+        methods: methods.as_deref(),
+        header: header.as_deref(),
+        scheme: scheme.as_deref(),
+        ca: ca.as_deref(),
+    };
+    let binding = Binding::new(&terms, secret.expose())
+        .map_err(|error| Reason::InvalidSpec.because(format!("{field}: {error:#}")))?;
+    let repositories = listed.map(|listed| repositories(&field, &listed, forges)).transpose()?;
+    Ok(config::Credential { target: binding.target, methods, header, scheme, ca, secret, repositories })
 }
 
 fn mcp_server(spec: crds::McpServer, forges: &[Source], secrets: Secrets<'_>) -> Server {

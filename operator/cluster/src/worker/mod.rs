@@ -1,5 +1,6 @@
 //! Workers: objects for the rows that Routers make, rows for the objects that people apply, and pods for both.
 
+mod network;
 pub(crate) mod pod;
 mod status;
 pub(crate) mod workspace;

@@ -4,7 +4,6 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, PodSpec};
-use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{OwnerReference, Time};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
@@ -19,7 +18,7 @@ use crate::pod_identity::AUDIENCE;
 
 const SETTINGS_ANNOTATION: &str = "superagent.dev/settings";
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
-const SPECULATIVE_LABEL: &str = "superagent.dev/speculative";
+pub(super) const SPECULATIVE_LABEL: &str = "superagent.dev/speculative";
 const USER: u32 = 1000;
 
 /// Whose pod it is.
@@ -59,26 +58,6 @@ pub(super) fn claim(row: &Row, workers: &Workers) -> serde_json::Result<Persiste
             "accessModes": ["ReadWriteOnce"],
             "storageClassName": workers.storage_class,
             "resources": {"requests": {"storage": workers.storage_size}},
-        },
-    }))
-}
-
-/// Lets speculative Workers' pods reach the operator, and the DNS that finds it.
-pub(super) fn speculation_policy(platform: &Platform) -> serde_json::Result<NetworkPolicy> {
-    let operator = json!({
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": platform.namespace}},
-        "podSelector": {"matchLabels": {"app.kubernetes.io/name": "superagent", "app.kubernetes.io/component": "operator"}},
-    });
-    let dns = json!({"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "kube-system"}}});
-    serde_json::from_value(json!({
-        "metadata": {"name": "superagent-speculative", "labels": {"app.kubernetes.io/managed-by": "superagent"}},
-        "spec": {
-            "podSelector": {"matchLabels": {SPECULATIVE_LABEL: "true"}},
-            "policyTypes": ["Ingress", "Egress"],
-            "egress": [
-                {"to": [operator], "ports": [{"port": 8080}]},
-                {"to": [dns], "ports": [{"port": 53, "protocol": "UDP"}, {"port": 53, "protocol": "TCP"}]},
-            ],
         },
     }))
 }

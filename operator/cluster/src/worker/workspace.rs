@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, PodTemplate};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use kube::api::{Patch, PatchParams, PostParams};
 use kube::{Api, Resource, ResourceExt};
 use serde_json::json;
@@ -105,15 +106,19 @@ impl Cluster {
         })
     }
 
+    /// Call before making a pod.
+    pub(crate) async fn fence(&self, namespace: &str, speculative: bool) -> Result<()> {
+        let policy = super::network::policy(&self.platform, speculative)?;
+        let policies: Api<NetworkPolicy> = Api::namespaced(self.client.clone(), namespace);
+        policies
+            .patch(&policy.name_any(), &PatchParams::apply("superagent").force(), &Patch::Apply(&policy))
+            .await?;
+        Ok(())
+    }
+
     async fn create_pod(&self, key: &Key, object: &Worker, row: &Row, config: &RouterConfig) -> Result<()> {
         let pod = self.wanted_pod(key, object, row, config).await?;
-        if row.speculative {
-            let policies = Api::namespaced(self.client.clone(), &key.namespace);
-            unless(
-                409,
-                policies.create(&PostParams::default(), &pod::speculation_policy(&self.platform)?).await,
-            )?;
-        }
+        self.fence(&key.namespace, row.speculative).await?;
         let claims = self.claims(key);
         if claims.get_opt(&key.name).await?.is_none() {
             unless(409, claims.create(&PostParams::default(), &pod::claim(row, &config.workers)?).await)?;

@@ -2,6 +2,7 @@
 //!
 //! Fetches stream through untouched. A push is held back until `push::policy` has allowed every ref.
 
+mod lfs;
 mod object;
 mod pack;
 mod pkt;
@@ -24,11 +25,22 @@ use superagent_domain::{Repository, WorkerId};
 use self::upstream::{Endpoint, GIT_PROTOCOL, UpstreamError};
 
 /// A Worker that has proved who it is, and the repository that it was granted.
+#[derive(Clone)]
 pub(crate) struct Access {
     pub forge: Arc<Forge>,
     pub repository: Repository,
     pub worker: WorkerId,
+    /// The repository's, as the Worker reaches it.
+    pub url: String,
+    /// Why it may not write.
+    pub read_only: Option<&'static str>,
+    /// The pull requests in which people have asked it for something, with their logins.
+    pub asked_in: Vec<(u64, String)>,
 }
+
+/// On the answer to a push: other people's pull requests that it was let into.
+#[derive(Clone)]
+pub(crate) struct PushedTo(pub Vec<u64>);
 
 /// `path` is what follows the repository in the URL.
 pub(crate) async fn serve(access: Access, path: &str, request: Request) -> Response {
@@ -39,6 +51,7 @@ pub(crate) async fn serve(access: Access, path: &str, request: Request) -> Respo
         (&Method::POST, "git-upload-pack", _) => fetch(&access, Endpoint::Fetch, request).await,
         (&Method::GET, "info/refs", Some("service=git-receive-pack")) => push::advertise(&access).await,
         (&Method::POST, "git-receive-pack", _) => Ok(push::receive(&access, request).await),
+        _ if path.starts_with(lfs::OBJECTS) => lfs::serve(&access, path, request).await.map_err(Into::into),
         _ => Ok(refuse(StatusCode::NOT_FOUND, "Only git's smart HTTP protocol is served here.")),
     };
     served.unwrap_or_else(|error| {

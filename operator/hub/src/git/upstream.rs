@@ -113,7 +113,21 @@ pub(super) async fn send(
             .header(ACCEPT, endpoint.response_type())
             .body(body);
     }
-    let response = request.headers(headers).send().await?;
+    let is_repeatable = matches!(endpoint, Endpoint::FetchRefs | Endpoint::PushRefs);
+    let mut response = request.headers(headers.clone()).send().await?;
+    // Every exchange starts by listing refs, so that is where a token which has died is found out.
+    if response.status() == StatusCode::UNAUTHORIZED
+        && access.forge.renew_token(&access.repository)
+        && is_repeatable
+    {
+        response = access
+            .forge
+            .git_request(Method::GET, &access.repository, endpoint.path())
+            .await?
+            .headers(headers)
+            .send()
+            .await?;
+    }
     if response.status() != StatusCode::OK {
         return Err(UpstreamError::Status(response.status()));
     }

@@ -1,6 +1,7 @@
 //! A push is spooled, judged as a whole, and only then sent on.
 
 mod inquiry;
+mod lending;
 mod policy;
 mod request;
 mod spool;
@@ -21,7 +22,7 @@ use self::request::Push;
 use self::spool::Spool;
 use super::object::split_at_byte;
 use super::upstream::{self, Endpoint, UpstreamError};
-use super::{Access, Malformed, answer, pkt, refuse, relay};
+use super::{Access, Malformed, PushedTo, answer, pkt, refuse, relay};
 
 const CHECK_TIME: Duration = Duration::from_secs(120);
 const BYSTANDER: &str = "nothing was pushed, because another ref in this push was refused";
@@ -65,8 +66,11 @@ pub(super) async fn receive(access: &Access, request: Request) -> Response {
         return answer(Endpoint::Push, Bytes::new());
     }
     let reasons = match check(access, &push, &spool, pack.clone()).await {
-        Ok(()) => match forward(access, &push, pack).await {
-            Ok(response) => return response,
+        Ok(pushed_to) => match forward(access, &push, pack).await {
+            Ok(mut response) => {
+                response.extensions_mut().insert(pushed_to);
+                return response;
+            }
             Err(error) => for_all(&push, format!("{error}. Fetch to see whether the push arrived")),
         },
         Err(reasons) => reasons,
@@ -80,8 +84,23 @@ pub(super) async fn receive(access: &Access, request: Request) -> Response {
 }
 
 /// A refusal has one reason for each ref.
-async fn check(access: &Access, push: &Push, spool: &Spool, pack: Bytes) -> Result<(), Vec<String>> {
-    all_or_nothing(push.updates.iter().map(|update| policy::check_name(update, &access.worker)).collect())?;
+async fn check(access: &Access, push: &Push, spool: &Spool, pack: Bytes) -> Result<PushedTo, Vec<String>> {
+    let (mut verdicts, mut pushed_to) = (Vec::new(), Vec::new());
+    for update in &push.updates {
+        let mut verdict = policy::check_name(update, &access.worker);
+        // One refusal is enough, and each question costs requests.
+        if matches!(verdict, Err(Refusal::NotYours(_))) && verdicts.iter().all(Result::is_ok) {
+            let lender = lending::lender(access, &update.name).await;
+            if let Some(lender) =
+                lender.map_err(|error| for_all(push, format!("the push cannot be checked: {error}")))?
+            {
+                verdict =
+                    lender.map(|number| pushed_to.push(number)).and_then(|()| policy::check_kept(update));
+            }
+        }
+        verdicts.push(verdict);
+    }
+    all_or_nothing(verdicts)?;
     if push.has_options {
         return Err(for_all(push, "push options are not allowed. Push without -o"));
     }
@@ -97,7 +116,8 @@ async fn check(access: &Access, push: &Push, spool: &Spool, pack: Bytes) -> Resu
         Ok(verdicts)
     };
     let verdicts = timeout(CHECK_TIME, judge_all).await.unwrap_or(Err(Doubt::TooSlow));
-    all_or_nothing(verdicts.map_err(|doubt| for_all(push, format!("the push cannot be checked: {doubt}")))?)
+    all_or_nothing(verdicts.map_err(|doubt| for_all(push, format!("the push cannot be checked: {doubt}")))?)?;
+    Ok(PushedTo(pushed_to))
 }
 
 fn all_or_nothing(verdicts: Vec<Result<(), Refusal>>) -> Result<(), Vec<String>> {

@@ -14,8 +14,16 @@ use crate::git::object::{Entry, FORGE_FOLDERS, ObjectId, Objects, WORKFLOWS};
 /// Each text is for a model, and says what to do instead.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub(super) enum Refusal {
-    #[error("you may push only to branches named {0}<name>")]
+    #[error(
+        "you may push only to branches named {0}<name>, or to an open pull request in which you were asked"
+    )]
     NotYours(String),
+    #[error("its pull request is no longer open. Push to your own branch")]
+    NotOpen,
+    #[error("neither its pull request's author nor a maintainer asked you. Push to your own branch")]
+    NotAsked,
+    #[error("the branch is protected. Push to your own branch and open a pull request")]
+    Protected,
     #[error("git does not allow this name for a branch")]
     BadName,
     #[error("branches cannot be deleted. Leave it; a person can remove it")]
@@ -76,6 +84,10 @@ pub(super) fn check_name(update: &Update, worker: &WorkerId) -> Result<(), Refus
     if own_part.contains("..") || own_part.split('/').any(is_odd) {
         return Err(Refusal::BadName);
     }
+    check_kept(update)
+}
+
+pub(super) fn check_kept(update: &Update) -> Result<(), Refusal> {
     if update.new == ObjectId::NONE { Err(Refusal::Delete) } else { Ok(()) }
 }
 

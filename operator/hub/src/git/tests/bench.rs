@@ -1,12 +1,10 @@
 //! A repository on a forge, a Worker's clone made through the proxy, and a person's clone made directly.
 
-use std::sync::Arc;
-
 use axum::Router;
 use axum::extract::{Path, Request};
 use axum::routing::any;
 use superagent_channels::Forges;
-use superagent_domain::config::{Connection, ForgeKind, Secret};
+use superagent_domain::config::{Connection, ForgeKind, Identity, Secret};
 use superagent_domain::{WorkerId, authority};
 use superagent_test_forges::{Access as Role, Files, GitHub, Gitea, http_client};
 use tempfile::TempDir;
@@ -35,14 +33,15 @@ pub async fn listen(routes: Router) -> String {
 pub async fn proxy(forge: ForgeKind, site: &str, token: &str, repository: &str, worker: WorkerId) -> String {
     let version = if forge == ForgeKind::Gitea { "v1" } else { "v3" };
     let api_url = format!("{site}/api/{version}").parse().unwrap();
-    let forge = Forges::new(http_client()).get(&Connection { forge, api_url, token: Secret::new(token) });
+    let forge = Forges::new(http_client()).get(&Connection {
+        forge,
+        api_url,
+        identity: Identity::Token(Secret::new(token)),
+    });
     let repository = repository.parse().unwrap();
-    let access = Arc::new(Access { forge, repository, worker });
-    let handler = async move |Path(path): Path<String>, request: Request| {
-        let Access { forge, repository, worker } = &*access;
-        let access = Access { forge: forge.clone(), repository: repository.clone(), worker: worker.clone() };
-        serve(access, &path, request).await
-    };
+    let access =
+        Access { forge, repository, worker, url: String::new(), read_only: None, asked_in: Vec::new() };
+    let handler = async move |Path(path): Path<String>, request: Request| serve(access, &path, request).await;
     listen(Router::new().route("/git/{*path}", any(handler))).await + "/git"
 }
 
