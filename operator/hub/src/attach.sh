@@ -1,4 +1,5 @@
 # shellcheck shell=sh
+# shellcheck disable=SC2119,SC2120 # Git appends the arguments to the last line.
 # The alias `git attach FILE...`. GitHub has no API for attachments, so they go on a branch of their own.
 attach() {
   set -e
