@@ -64,7 +64,7 @@ async fn the_alertmanager_example_starts_one_worker_for_each_alert() {
     let desk = Desk::github().await;
     let issue = desk.github.open_issue(REPOSITORY, "maintainer", "Alerts", "").unwrap().number();
     let mut source: Value =
-        serde_saphyr::from_str(include_str!("../../../../docs/examples/alertmanager-source.yaml")).unwrap();
+        serde_saphyr::from_str(include_str!("../../../../docs/alertmanager-source.yaml")).unwrap();
     source["webhook"]["secretRef"]["name"] = json!("keys");
     desk.edit(|spec, _| spec["sources"].as_array_mut().unwrap().push(source)).await;
     let post = async |token: &str, body: Value| {
