@@ -155,7 +155,20 @@ impl Bed {
     /// Opens an issue and has the Router dispatch it. Gives the issue, the Worker with a pod, and its first request.
     pub async fn dispatched(&self) -> (u64, Worker, Prompt) {
         let number = self.open_issue("maintainer", "@agent please fix it").await;
+        let (worker, prompt) = self.taken().await;
+        (number, worker, prompt)
+    }
+
+    /// The Router dispatches what it was asked. Gives the Worker with a pod, and its first request.
+    pub async fn taken(&self) -> (Worker, Prompt) {
         self.model.router().await.dispatch("Fix checkout");
+        let (worker, prompt) = self.first_turn().await;
+        self.start_pod(&worker).await;
+        (worker, prompt)
+    }
+
+    /// The next request of a Worker, with that Worker.
+    pub async fn first_turn(&self) -> (Worker, Prompt) {
         let prompt = self.model.worker().await;
         let worker = self
             .store()
@@ -163,8 +176,7 @@ impl Bed {
             .await
             .unwrap()
             .unwrap();
-        self.start_pod(&worker).await;
-        (number, worker, prompt)
+        (worker, prompt)
     }
 
     /// As a line of `superagent chat`, in a thread of its own.

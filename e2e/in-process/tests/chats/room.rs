@@ -107,18 +107,6 @@ impl<C: Chat> Room<C> {
         (thread, worker, prompt)
     }
 
-    pub async fn first_turn(&self) -> (Worker, Prompt) {
-        let prompt = self.model.worker().await;
-        (
-            self.store()
-                .worker(&self.router, &prompt.ids("wrk_")[0].parse().unwrap())
-                .await
-                .unwrap()
-                .unwrap(),
-            prompt,
-        )
-    }
-
     /// Waits for the agent to say `text` in a thread.
     pub async fn hears(&self, thread: &str, text: &str) -> Posted {
         until(&format!("the agent says {text}"), async || {

@@ -293,20 +293,6 @@ impl Desk {
             .collect()
     }
 
-    /// The Router dispatches what it was asked.
-    pub async fn taken(&self) -> (Worker, Prompt) {
-        self.model.router().await.dispatch("Do it");
-        let prompt = self.model.worker().await;
-        let worker = self
-            .store()
-            .worker(&self.router, &prompt.ids("wrk_")[0].parse().unwrap())
-            .await
-            .unwrap()
-            .unwrap();
-        self.start_pod(&worker).await;
-        (worker, prompt)
-    }
-
     /// Runs a command, however long it takes, and gives the request that has its result.
     pub async fn ran(&self, prompt: Prompt, command: &str) -> Prompt {
         prompt.run(command);
