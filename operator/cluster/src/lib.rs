@@ -10,6 +10,7 @@ mod password;
 mod pod_identity;
 mod probe;
 mod queue;
+mod recent;
 mod resolve;
 mod retention;
 mod router;
@@ -39,6 +40,7 @@ pub use crate::installation::Installation;
 pub use crate::password::ensure_password;
 pub use crate::pod_identity::PodIdentity;
 pub use crate::queue::{Again, Queue};
+pub use crate::recent::Recent;
 pub use crate::resolve::{FindSecret, PlatformConfig, resolve, resolve_shared};
 pub use crate::schema::{checked_spec, violations};
 pub use crate::sources::source_statuses;
@@ -93,8 +95,10 @@ pub struct Cluster {
     worker_queue: Queue,
     subscription_queue: Queue,
     executor_queue: Queue,
-    status_writes: status::Writes,
-    refused_spares: worker::warm::Refusals,
+    /// By UID.
+    status_writes: Recent,
+    /// Under a full quota, each try at a warm pod is a write that achieves nothing.
+    refused_spares: Recent<superagent_domain::Problem>,
 }
 
 impl Cluster {
@@ -123,8 +127,8 @@ impl Cluster {
             worker_queue: Queue::default(),
             subscription_queue: Queue::default(),
             executor_queue: Queue::default(),
-            status_writes: status::Writes::default(),
-            refused_spares: worker::warm::Refusals::default(),
+            status_writes: Recent::lasting(status::COALESCE),
+            refused_spares: Recent::lasting(worker::warm::RETRY_REFUSED),
             client,
             store,
             replica,

@@ -1,6 +1,5 @@
 //! Building conditions, and writing a status only when it has changed.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
@@ -9,13 +8,11 @@ use kube::api::{Patch, PatchParams};
 use kube::core::object::HasStatus;
 use kube::runtime::events::{Event, EventType};
 use kube::{Api, ResourceExt};
-use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::json;
 use superagent_crds::{BUDGET_LOW, Conditions, PROGRESSING};
 use superagent_domain::text::{head, line};
 use superagent_domain::{Problem, Reason};
-use tokio::time::Instant;
 
 use crate::cache::{Key, Kind};
 use crate::queue::Again;
@@ -25,9 +22,6 @@ use crate::{Cluster, MANAGER, Result, unless};
 pub(crate) const COALESCE: Duration = Duration::from_secs(2);
 const MESSAGE_CHARS: usize = 600;
 const EVENT_NOTE_BYTES: usize = 1000;
-
-/// When each object's status was last written, by UID.
-pub(crate) type Writes = Mutex<HashMap<String, Instant>>;
 
 /// The conditions of a new status, which keep their times from the old one unless they flip.
 pub struct Builder<'a> {
@@ -109,14 +103,10 @@ impl Cluster {
         let was = object.status().and_then(|status| find(conditions(status), "Ready"));
         let turned = ready.filter(|ready| was.is_none_or(|was| was.reason != ready.reason));
         let uid = object.uid().unwrap_or_default();
-        {
-            let mut writes = self.status_writes.lock();
-            writes.retain(|_, at| at.elapsed() < COALESCE);
-            if let Some(at) = writes.get(&uid).filter(|_| turned.is_none()) {
-                return Ok(Some(COALESCE.saturating_sub(at.elapsed())));
-            }
-            writes.insert(uid.clone(), Instant::now());
+        if let Some(((), left)) = self.status_writes.get(&uid).filter(|_| turned.is_none()) {
+            return Ok(Some(left));
         }
+        self.status_writes.record(&uid, ());
 
         let key = Key::of(object);
         // The version keeps a status from landing on a newer object, or one that took this name.

@@ -72,11 +72,27 @@ impl Store {
 impl Tx {
     /// Mail that `wakes` makes the session due, unless it is held; other mail waits for its next turn.
     pub(crate) async fn post(&mut self, session: &SessionId, mail: &Mail, wakes: bool) -> Result<()> {
+        self.put_in_inbox(session, mail, wakes, false).await
+    }
+
+    /// A running Worker may have waited for a job, for however long, and needs its pod again now.
+    pub(crate) async fn post_to_running(&mut self, session: &SessionId, mail: &Mail) -> Result<()> {
+        self.put_in_inbox(session, mail, true, true).await
+    }
+
+    async fn put_in_inbox(
+        &mut self,
+        session: &SessionId,
+        mail: &Mail,
+        wakes: bool,
+        ends_idleness: bool,
+    ) -> Result<()> {
         let (kind, body) = mail.columns();
         sqlx::query(
             "with s as (
                  update sessions set unread = true, woken = woken or $4,
-                                     due_at = case when $4 then coalesce(due_at, now()) else due_at end
+                                     due_at = case when $4 then coalesce(due_at, now()) else due_at end,
+                                     idle_since = case when $5 and hold is null then null else idle_since end
                  where id = $1 returning id)
              insert into inbox (session_id, kind, body, wakes) select id, $2, $3, $4 from s",
         )
@@ -84,6 +100,7 @@ impl Tx {
         .bind(kind)
         .bind(storable(&body))
         .bind(wakes)
+        .bind(ends_idleness)
         .execute(&mut *self.sql)
         .await?;
         self.raise(Signal::Session(session.clone()));

@@ -1,14 +1,13 @@
 //! Storing an event and sending it on its way, in one transaction under its thread's lock.
 
 use superagent_domain::authority::{Grant, branch_owner};
-use superagent_domain::routing::{
-    Disposition, NOT_ADDRESSED, Origin, PLAIN_COMMAND, Route, ThreadState, Verdict, route,
-};
+use superagent_domain::routing::{Disposition, NOT_ADDRESSED, Origin, PLAIN_COMMAND, Route, Verdict, route};
 use superagent_domain::text::storable;
-use superagent_domain::{Event, Outbound, Problem, Subject, ThreadId, TriggerId, WorkerId};
+use superagent_domain::{Event, Outbound, Problem, Subject, ThreadId, TriggerId};
 
 use crate::json::Json;
-use crate::{Result, Store, Trigger, Tx, Worker};
+use crate::thread_facts::Found;
+use crate::{Result, Store, Trigger, Tx};
 
 /// What became of an event.
 #[derive(Debug, sqlx::FromRow)]
@@ -142,13 +141,14 @@ impl Tx {
         event: &Event,
         verdict: &Verdict,
     ) -> Result<Receipt> {
-        let (mut state, mut subscriber) = (ThreadState::default(), None);
+        let mut found = None;
         if let Some(thread) = &thread {
             if verdict.trusts_opener(event) {
                 self.match_by_branch(origin, thread, event).await?;
             }
-            (state, subscriber) = self.thread_state(thread).await?;
+            found = Some(self.look_at_thread(thread).await?);
         }
+        let subscriber = found.as_ref().and_then(|thread| thread.subscriber.as_ref());
         let is_context = verdict.is_context() && event.kind.is_message();
         let (desk, reason) = (event.desk(&origin.source), String::new());
         let stored = Trigger {
@@ -165,7 +165,7 @@ impl Tx {
             at: 0,
         };
         if let Some(key) = event.thread_key() {
-            if let Some(answer) = self.obey(&stored, verdict, subscriber.as_ref()).await? {
+            if let Some(answer) = self.obey(&stored, verdict, subscriber).await? {
                 self.enqueue(origin, None, &Outbound::comment(&key, answer)).await?;
                 return self
                     .record_place(stored.id, Disposition::Answered, PLAIN_COMMAND.into(), false)
@@ -178,17 +178,16 @@ impl Tx {
         if is_context {
             self.index_trigger(&stored).await?;
         }
-        let mut route = route(verdict, state);
-        if let Some(thread) = &stored.thread {
-            if let Some(worker) = subscriber
-                .as_ref()
-                .filter(|_| matches!(event.subject, Subject::PullRequest | Subject::Commit))
+        let mut route = route(verdict, found.as_ref().map(Found::state).unwrap_or_default());
+        if let Some(thread) = &found {
+            if let Some(worker) =
+                subscriber.filter(|_| matches!(event.subject, Subject::PullRequest | Subject::Commit))
             {
-                route = self.follow_up(thread, event, worker, route).await?;
+                route = self.follow_up(&thread.id, event, worker, route).await?;
             }
-            self.update_thread(thread, event, verdict, &route, subscriber.as_ref()).await?;
+            self.update_thread(thread, event, verdict, &route).await?;
             if route == Route::Router {
-                self.leave_batch(thread).await?;
+                self.leave_batch(&thread.id).await?;
             }
         }
         let (disposition, reason) = match (route, subscriber) {
@@ -197,7 +196,7 @@ impl Tx {
             (Route::Worker, Some(worker)) => {
                 let reason = format!("{} subscribes to its thread", worker.name);
                 let (disposition, reason) =
-                    self.hand_over(&worker, &stored, Disposition::Delivered, &reason).await?;
+                    self.hand_over(worker, &stored, Disposition::Delivered, &reason).await?;
                 return Ok(Receipt { trigger: stored.id, disposition, reason, duplicate: false });
             }
             (Route::Router | Route::Worker, _) => {
@@ -240,93 +239,5 @@ impl Tx {
             }
             _ => Ok(()),
         }
-    }
-
-    /// Locks the subscriber too, so that it cannot end between this look and a delivery. In a chat's thread with
-    /// several Workers, one that has asked a question there stands in for the subscriber.
-    async fn thread_state(&mut self, thread: &ThreadId) -> Result<(ThreadState, Option<Worker>)> {
-        let (router, subscriber, has_undecided, bot_turns): (_, Option<WorkerId>, _, _) = sqlx::query_as(
-            "select router_id,
-                    (select coalesce(
-                        (select w.id from triggers t join workers w on w.id = t.worker_id join sessions s on s.id = w.session_id
-                         where threads.is_chat and t.thread_id = $1 and s.reply_thread = $1 and w.phase = 'NeedsInput'
-                         order by t.seq desc limit 1), worker_id)
-                     from subscriptions where thread_id = $1 and ended_at is null),
-                    exists (select from triggers where thread_id = $1 and disposition = 'undecided'),
-                    bot_turns
-             from threads where id = $1",
-        )
-        .bind(thread)
-        .fetch_one(&mut *self.sql)
-        .await?;
-        let worker = match subscriber {
-            Some(id) => self.lock_worker(&router, &id).await?,
-            None => None,
-        };
-        Ok((
-            ThreadState {
-                subscriber: worker.as_ref().map(|worker| worker.phase),
-                muted: worker.as_ref().is_some_and(Worker::is_muted),
-                has_undecided,
-                bot_turns,
-            },
-            worker,
-        ))
-    }
-
-    async fn update_thread(
-        &mut self,
-        thread: &ThreadId,
-        event: &Event,
-        verdict: &Verdict,
-        route: &Route,
-        subscriber: Option<&Worker>,
-    ) -> Result<()> {
-        // A stranger may edit their opening at any time, so only an allowed person's address takes in a new one.
-        let (opening, trusted, replaces) = match *verdict {
-            Verdict::Message { opening_trusted, addressed, .. } => {
-                // Any writer can edit it, too. That must not reach a machine's Worker in the opener's name.
-                let is_guarded = matches!(route, Route::Router) && !addressed
-                    || subscriber.is_some_and(|worker| worker.machine.is_some());
-                let is_opener = event.opening.as_ref().is_some_and(|opening| opening.author == event.author);
-                (
-                    event.opening.as_ref(),
-                    opening_trusted,
-                    (opening_trusted || addressed) && (is_opener || !is_guarded),
-                )
-            }
-            _ => (None, false, false),
-        };
-        let from_person = matches!(verdict, Verdict::Message { from_bot: false, .. });
-        let from_bot =
-            matches!(verdict, Verdict::Message { from_bot: true, .. } | Verdict::Notice { from_bot: true });
-        let tip = event.head.as_ref().filter(|_| !event.kind.is_ci()).map(|head| storable(&head.sha));
-        sqlx::query(
-            "update threads set
-                 is_pull_request = is_pull_request or $2,
-                 head_sha = coalesce($3, head_sha),
-                 opening = case when $6 or opening is null then coalesce($4, opening) else opening end,
-                 opening_trusted = case when $4 is not null and ($6 or opening is null) then $5 else opening_trusted end,
-                 bot_turns = case when $7 then 0 else bot_turns end
-             where id = $1",
-        )
-        .bind(thread)
-        .bind(event.subject == Subject::PullRequest)
-        .bind(tip)
-        .bind(opening.map(Json))
-        .bind(trusted)
-        .bind(replaces)
-        .bind(from_person)
-        .execute(&mut *self.sql)
-        .await?;
-        if from_bot && matches!(route, Route::Router | Route::Worker) {
-            // Mail that joins unread mail causes no further turn: one failed build is reported several times over.
-            let count = sqlx::query(
-                "update threads set bot_turns = bot_turns + 1
-                 where id = $1 and not exists (select from sessions where id = $2 and woken)",
-            );
-            count.bind(thread).bind(subscriber.map(|worker| &worker.session)).execute(&mut *self.sql).await?;
-        }
-        Ok(())
     }
 }

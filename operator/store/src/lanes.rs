@@ -9,11 +9,12 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use crate::{ACQUIRE_TIMEOUT, CONNECTIONS, Store};
+use crate::Store;
+use crate::pool::{ACQUIRE_TIMEOUT, CONNECTIONS};
 
 /// The lane of every command line and dashboard. They poll, so they neither give way nor are given it.
 pub const PEOPLE: &str = "all people";
-const WIDTH: usize = CONNECTIONS as usize / 2;
+const WIDTH: usize = CONNECTIONS / 2;
 /// Places a second. Some hundreds of Workers stay below it.
 const BUSY: f64 = 200.0;
 /// How long a quiet lane counts as at work, and so the longest that a busy one waits for each place.

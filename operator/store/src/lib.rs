@@ -8,6 +8,7 @@ mod batches;
 mod browsing;
 mod claims;
 mod commands;
+mod connector;
 mod cursors;
 mod decisions;
 mod executors;
@@ -39,6 +40,7 @@ mod spares;
 mod subscriptions;
 mod terminal;
 mod texts;
+mod thread_facts;
 mod threads;
 mod triggers;
 mod usage;
@@ -49,11 +51,10 @@ mod workspaces;
 
 use std::str::FromStr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use sqlx::migrate::MigrateError;
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection, Executor as _, PgConnection, Postgres, Transaction};
+use sqlx::postgres::PgConnectOptions;
+use sqlx::{ConnectOptions, PgConnection};
 use tokio::sync::Mutex;
 
 pub use approvals::{Approval, Consent};
@@ -89,16 +90,7 @@ pub use watches::{Remedy, Watch};
 pub use workers::{Machine, NewWorker, Worker};
 pub use workspaces::Tenancy;
 
-const CONNECTIONS: u32 = 16;
-/// Well inside a forge's webhook deadline, so that an outage is answered and not timed out.
-const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
-/// Testing a connection costs a round trip, so only one that has sat unused is tested.
-const TRUSTED_IDLE: Duration = Duration::from_secs(2);
-
 const DEADLOCK: &str = "40P01";
-/// A replica that freezes in mid-transaction must not keep its locks from the others.
-/// No query here runs for as long as compiling it would take.
-const SESSION_SETTINGS: &str = "set idle_in_transaction_session_timeout = '3s'; set jit = off";
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -158,18 +150,7 @@ impl Store {
         // The parser's error could quote the password.
         let options = PgConnectOptions::from_str(url.trim()).map_err(|_| Error::InvalidUrl)?;
         let options = options.application_name("superagent").disable_statement_logging();
-        let pool = PgPoolOptions::new()
-            .max_connections(CONNECTIONS)
-            .after_connect(|connection, _| {
-                Box::pin(async { connection.execute(SESSION_SETTINGS).await.map(drop) })
-            })
-            .acquire_timeout(ACQUIRE_TIMEOUT)
-            .test_before_acquire(false)
-            .before_acquire(|connection, state| {
-                Box::pin(async move { Ok(state.idle_for < TRUSTED_IDLE || connection.ping().await.is_ok()) })
-            })
-            .connect_lazy_with(options);
-        Ok(Self { pool: pool.into(), lifeline: Arc::default(), signals: Signals::default() })
+        Ok(Self { pool: pool::Pool::new(options), lifeline: Arc::default(), signals: Signals::default() })
     }
 
     pub fn signals(&self) -> &Signals {
@@ -177,20 +158,13 @@ impl Store {
     }
 
     pub async fn begin(&self) -> Result<Tx> {
-        let place = lanes::take_place().await?;
-        Ok(Tx {
-            sql: self.pool.connections.begin().await?,
-            _place: place,
-            signals: self.signals.clone(),
-            raised: Vec::new(),
-        })
+        Ok(Tx { sql: self.pool.begin().await?, signals: self.signals.clone(), raised: Vec::new() })
     }
 }
 
 /// A transaction. Its signals are sent once it commits; dropping it undoes everything.
 pub struct Tx {
-    sql: Transaction<'static, Postgres>,
-    _place: Option<lanes::Place>,
+    sql: pool::Borrowed,
     signals: Signals,
     raised: Vec<Signal>,
 }

@@ -1,24 +1,121 @@
 //! The connections to Postgres. Each query first takes a place in its lane.
+//!
+//! sqlx's own pool pings every connection that comes back, which doubles the round trips of a lone statement, and hands
+//! them out in turn, so that no backend's caches stay warm. This one uses the latest first.
 
+use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
+use deadpool::managed::{self, Object, PoolError, QueueMode};
 use futures_util::future::BoxFuture;
-use futures_util::stream::BoxStream;
-use futures_util::{StreamExt, TryFutureExt};
-use sqlx::postgres::{PgQueryResult, PgRow, PgStatement, PgTypeInfo};
-use sqlx::{Either, Execute, Executor, PgPool, Postgres, SqlStr};
+use futures_util::stream::{self, BoxStream};
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt};
+use sqlx::postgres::{PgConnectOptions, PgQueryResult, PgRow, PgStatement, PgTypeInfo};
+use sqlx::{Either, Execute, Executor, PgConnection, Postgres, SqlStr};
+use tokio::time::timeout;
 
-use crate::lanes::{Lanes, take_place};
+use crate::connector::Connector;
+use crate::lanes::{Lanes, Place, take_place};
 
-#[derive(Clone, Debug)]
+pub(crate) const CONNECTIONS: usize = 16;
+/// Well inside a forge's webhook deadline, so that an outage is answered and not timed out.
+pub(crate) const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
+
+#[derive(Clone)]
 pub(crate) struct Pool {
-    pub connections: PgPool,
+    connections: managed::Pool<Connector>,
     pub lanes: Arc<Lanes>,
 }
 
-impl From<PgPool> for Pool {
-    fn from(connections: PgPool) -> Self {
-        Self { connections, lanes: Arc::default() }
+impl std::fmt::Debug for Pool {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.connections.status().fmt(formatter)
+    }
+}
+
+impl Pool {
+    /// Does not connect yet.
+    pub fn new(options: PgConnectOptions) -> Self {
+        let connections = managed::Pool::builder(Connector(options)).max_size(CONNECTIONS);
+        let connections = connections.queue_mode(QueueMode::Lifo).build();
+        Self { connections: connections.expect("only a timeout needs a runtime"), lanes: Arc::default() }
+    }
+
+    pub fn connector(&self) -> &Connector {
+        self.connections.manager()
+    }
+
+    async fn borrow(&self, undo: &'static str) -> sqlx::Result<Borrowed> {
+        let place = take_place().await?;
+        match timeout(ACQUIRE_TIMEOUT, self.connections.get()).await {
+            Ok(Ok(connection)) => Ok(Borrowed { connection: Some(connection), undo, _place: place }),
+            Ok(Err(PoolError::Backend(error))) => Err(error),
+            _ => Err(sqlx::Error::PoolTimedOut),
+        }
+    }
+
+    /// Dropping it without [`Borrowed::commit`] rolls it back.
+    pub async fn begin(&self) -> sqlx::Result<Borrowed> {
+        let mut borrowed = self.borrow("rollback").await?;
+        borrowed.execute("begin").await?;
+        Ok(borrowed)
+    }
+
+    async fn run<T>(&self, work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>) -> sqlx::Result<T> {
+        let mut borrowed = self.borrow("select").await?;
+        let done = work(&mut borrowed).await?;
+        borrowed.give_back();
+        Ok(done)
+    }
+}
+
+pub(crate) struct Borrowed {
+    connection: Option<Object<Connector>>,
+    /// If its work fails or is dropped, an answer to this shows that the connection is idle again.
+    undo: &'static str,
+    _place: Option<Place>,
+}
+
+impl Borrowed {
+    pub async fn commit(mut self) -> sqlx::Result<()> {
+        self.execute("commit").await?;
+        self.give_back();
+        Ok(())
+    }
+
+    fn give_back(mut self) {
+        if let Some(mut connection) = self.connection.take() {
+            connection.idle_since = Some(Instant::now());
+        }
+    }
+}
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        let (Some(mut connection), undo) = (self.connection.take(), self.undo) else { return };
+        tokio::spawn(async move {
+            match timeout(ACQUIRE_TIMEOUT, connection.sql.execute(undo)).await {
+                Ok(Ok(_)) => connection.idle_since = Some(Instant::now()),
+                _ => drop(Object::take(connection)),
+            }
+        });
+    }
+}
+
+const IS_THERE: &str = "only its end takes the connection";
+
+impl Deref for Borrowed {
+    type Target = PgConnection;
+
+    fn deref(&self) -> &PgConnection {
+        &self.connection.as_ref().expect(IS_THERE).sql
+    }
+}
+
+impl DerefMut for Borrowed {
+    fn deref_mut(&mut self) -> &mut PgConnection {
+        &mut self.connection.as_mut().expect(IS_THERE).sql
     }
 }
 
@@ -30,12 +127,8 @@ impl<'p> Executor<'p> for &'p Pool {
         'p: 'e,
         E: 'q + Execute<'q, Postgres>,
     {
-        let rows = move |place| {
-            self.connections.fetch_many(query).inspect(move |_| {
-                let _kept = &place;
-            })
-        };
-        take_place().map_ok(rows).try_flatten_stream().boxed()
+        let rows = self.run(async |sql| sql.fetch_many(query).try_collect::<Vec<_>>().await);
+        rows.map_ok(|rows| stream::iter(rows).map(Ok)).try_flatten_stream().boxed()
     }
 
     fn fetch_optional<'e, 'q: 'e, E>(self, query: E) -> BoxFuture<'e, sqlx::Result<Option<PgRow>>>
@@ -43,27 +136,24 @@ impl<'p> Executor<'p> for &'p Pool {
         'p: 'e,
         E: 'q + Execute<'q, Postgres>,
     {
-        Box::pin(async move {
-            let _place = take_place().await?;
-            self.connections.fetch_optional(query).await
-        })
+        Box::pin(self.run(async |sql| sql.fetch_optional(query).await))
     }
 
     fn prepare_with<'e>(
         self,
-        sql: SqlStr,
+        statement: SqlStr,
         parameters: &'e [PgTypeInfo],
     ) -> BoxFuture<'e, sqlx::Result<PgStatement>>
     where
         'p: 'e,
     {
-        self.connections.prepare_with(sql, parameters)
+        Box::pin(self.run(async move |sql| sql.prepare_with(statement, parameters).await))
     }
 
-    fn describe<'e>(self, sql: SqlStr) -> BoxFuture<'e, sqlx::Result<sqlx::Describe<Postgres>>>
+    fn describe<'e>(self, statement: SqlStr) -> BoxFuture<'e, sqlx::Result<sqlx::Describe<Postgres>>>
     where
         'p: 'e,
     {
-        self.connections.describe(sql)
+        Box::pin(self.run(async |sql| sql.describe(statement).await))
     }
 }

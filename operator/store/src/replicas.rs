@@ -5,13 +5,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rand::distr::{Alphanumeric, SampleString};
-use sqlx::{ConnectOptions, Executor, PgConnection};
+use sqlx::PgConnection;
 use superagent_domain::ReplicaId;
 use superagent_domain::config::Secret;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use crate::{ACQUIRE_TIMEOUT, Error, Result, SESSION_SETTINGS, Signal, Store};
+use crate::pool::ACQUIRE_TIMEOUT;
+use crate::{Error, Result, Signal, Store};
 
 const HEARTBEAT: Duration = Duration::from_millis(500);
 const SILENCE: Duration = Duration::from_secs(5);
@@ -205,7 +206,7 @@ impl Store {
         Ok(())
     }
 
-    /// A pool would wait for ever to test a connection whose server has vanished, so this one is kept by hand.
+    /// A query on a connection whose server has vanished would wait for ever, so this one has a deadline.
     async fn on_lifeline<T>(
         &self,
         query: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>,
@@ -214,10 +215,7 @@ impl Store {
         let connection = match &mut *lifeline {
             Some(connection) => connection,
             closed => {
-                let connecting = async {
-                    let mut connection = self.pool.connections.connect_options().connect().await?;
-                    connection.execute(SESSION_SETTINGS).await.map(|_| connection)
-                };
+                let connecting = self.pool.connector().connect();
                 // Not finding the server leaves no query waiting, so it is not silence.
                 let unreachable = |_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
                 closed.insert(timeout(ACQUIRE_TIMEOUT, connecting).await.map_err(unreachable)??)

@@ -1,6 +1,6 @@
 //! The watchdog's two conditions, under a field manager of its own, so that it and the operator never overwrite each other.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::api::{Patch, PatchParams};
@@ -16,7 +16,7 @@ use crate::{MANAGER, Watchdog};
 /// The rules must not wait long for an API server that is away.
 const PATIENCE: Duration = Duration::from_secs(3);
 /// The evidence against a Worker in a fast loop changes with every step.
-const REWORD_AFTER: Duration = Duration::from_secs(10);
+pub(crate) const REWORD_AFTER: Duration = Duration::from_secs(10);
 
 pub(crate) struct Report {
     pub progressing: bool,
@@ -48,12 +48,6 @@ pub(crate) fn budget_of_day(
 }
 
 impl Watchdog {
-    fn may_reword(&self, object: &impl Kind) -> bool {
-        let (mut reworded, now) = (self.reworded.lock(), Instant::now());
-        reworded.retain(|_, at| now - *at < REWORD_AFTER);
-        *reworded.entry(object.uid().unwrap_or_default()).or_insert(now) == now
-    }
-
     /// Writes only a change, and publishes an Event for each new reason but a first good one.
     pub(crate) async fn report<K: Kind>(
         &self,
@@ -82,8 +76,12 @@ impl Watchdog {
             .filter_map(was)
             .map(|was| &was.reason)
             .eq(now.iter().map(|now| &now.reason));
-        if has_same_reasons && !report.progressing && !self.may_reword(object) {
-            return Ok(());
+        if has_same_reasons && !report.progressing {
+            let uid = object.uid().unwrap_or_default();
+            if self.reworded.get(&uid).is_some() {
+                return Ok(());
+            }
+            self.reworded.record(&uid, ());
         }
         // The version keeps a pass that saw a stale object from publishing an Event again.
         let patch = json!({

@@ -23,7 +23,7 @@ use kube::{Client, ResourceExt};
 use parking_lot::Mutex;
 use superagent_agent::Cast;
 use superagent_agent::session::Session;
-use superagent_cluster::{Cache, Catalog, Installation, Key, Queue};
+use superagent_cluster::{Cache, Catalog, Installation, Key, Queue, Recent};
 use superagent_crds::{WORKER_LABEL, Worker};
 use superagent_domain::Desk;
 use superagent_domain::config::Configs;
@@ -44,7 +44,7 @@ pub struct Watchdog {
     configs: Configs,
     recorder: Recorder,
     /// When only the words of an object's conditions were last changed, by UID.
-    reworded: Mutex<HashMap<String, std::time::Instant>>,
+    reworded: Recent,
     catalog: Catalog,
     workers: Cache<Worker>,
     pods: Cache<Pod>,
@@ -63,7 +63,7 @@ impl Watchdog {
     ) -> Arc<Self> {
         let (all, client) = (watcher::Config::default, installation.client.clone());
         Arc::new(Self {
-            reworded: Mutex::default(),
+            reworded: Recent::lasting(conditions::REWORD_AFTER),
             recorder: Recorder::new(client.clone(), MANAGER.into()),
             catalog: Catalog::new(installation, &store, &configs, Cache::new(installation, all())),
             workers: Cache::new(installation, all()),

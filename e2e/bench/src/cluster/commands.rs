@@ -1,9 +1,13 @@
 //! The command line, from the start of its process to its end, as a team's history grows tenfold.
 
+use std::time::Instant;
+
 use serde_json::json;
 use superagent_scenarios::Team;
 use superagent_scenarios::people::{Credential, Person};
-use superagent_test_forges::until;
+use superagent_test_forges::{http_client, until};
+use superagent_test_models::Answer;
+use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::{PODLESS_IMAGE, refuse_podless_image};
 use crate::measure::{Sample, heading, without_budgets};
@@ -22,6 +26,39 @@ async fn add_workers(team: &Team, count: usize) -> u64 {
     issue
 }
 
+/// The commands that a model or a browser takes part in. Each run of `stop` ends one of `workers`.
+async fn interactive(team: &Team, person: &Person, workers: &[String]) -> [(&'static str, Sample); 4] {
+    let run = async |arguments: &[&str]| drop(person.runs(arguments, "").await.unwrap());
+    let mut stopped = workers.iter();
+    let mut sends = Sample::default();
+    for worker in &workers[..RUNS] {
+        let started = Instant::now();
+        run(&["send", worker, "In euros."]).await;
+        sends.add(started.elapsed());
+        team.model.worker().await.report("question", "With tax?");
+    }
+    let stop = async || run(&["stop", stopped.next().unwrap()]).await;
+    let ask = async || {
+        let answering = async { team.model.watchdog().await.answer(Answer::text("All is well.")) };
+        tokio::join!(run(&["ask", "Is all well?"]), answering);
+    };
+    let dashboard = async || {
+        let mut relay = person.starts(&["dashboard"]);
+        let link = BufReader::new(relay.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
+        let opened = http_client().get(&link).send().await.unwrap();
+        let cookie = opened.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
+        let first_page = format!("{}/dashboard/{}", link.split_once("/?").unwrap().0, team.namespace);
+        let page = http_client().get(first_page).header("cookie", cookie).send().await.unwrap();
+        assert!(page.text().await.unwrap().contains("In euros?"));
+    };
+    [
+        ("send", sends),
+        ("stop", Sample::timing(RUNS, stop).await),
+        ("ask", Sample::timing(RUNS, ask).await),
+        ("dashboard", Sample::timing(RUNS, dashboard).await),
+    ]
+}
+
 pub async fn run() {
     refuse_podless_image(&[]).await;
     let team = Team::start("commands").await;
@@ -34,18 +71,20 @@ pub async fn run() {
     let (person, manifest) =
         (Person::new(&team, "ann", "admin", Credential::Token).await, router.to_string());
 
-    let (mut rows, mut made) = (Vec::<String>::new(), 0);
+    let (mut rows, mut made, mut stopped) = (Vec::<String>::new(), 0, 0);
     for workers in WORKERS {
         let issue = format!("{}#{}", team.repository, add_workers(&team, workers - made).await);
         made = workers;
         let all = until("every Worker shows its question", async || {
             let all = team.get("workers").await;
-            (all.len() == workers && all.iter().all(|worker| worker["status"]["phase"] == "NeedsInput"))
-                .then_some(all)
+            let asking = all.iter().filter(|worker| worker["status"]["phase"] == "NeedsInput");
+            let names =
+                Vec::from_iter(asking.map(|worker| worker["metadata"]["name"].as_str().unwrap().to_owned()));
+            (names.len() == workers - stopped).then_some(names)
         })
         .await;
-        let worker = all[0]["metadata"]["name"].as_str().unwrap();
-        let commands: [(&str, &[&str]); 13] = [
+        let (worker, mut times) = (&all[0], Vec::new());
+        let commands: [(&str, &[&str]); 14] = [
             ("init", &["--repository=acme/shop", "--shared-model=strong", "--shared-connection=forge"]),
             ("validate", &["-"]),
             ("inbox", &[]),
@@ -59,16 +98,22 @@ pub async fn run() {
             ("purge", &["--older-than=1s", "--dry-run"]),
             ("replay", &["-"]),
             ("link", &[]),
+            ("chat", &["status"]),
         ];
-        for (row, (command, arguments)) in commands.into_iter().enumerate() {
+        for (command, arguments) in commands {
             let input = if arguments == ["-"] { &manifest } else { "" };
             let arguments = [&[command], arguments].concat();
-            let times =
-                Sample::timing(RUNS, async || drop(person.runs(&arguments, input).await.unwrap())).await;
-            if row == rows.len() {
-                rows.push(format!("| `{command}` |"));
+            let run = async || drop(person.runs(&arguments, input).await.unwrap());
+            times.push((command, Sample::timing(RUNS, run).await));
+        }
+        times.extend(interactive(&team, &person, &all).await);
+        stopped += RUNS;
+        rows.resize(times.len(), String::new());
+        for (row, (command, times)) in rows.iter_mut().zip(times) {
+            if row.is_empty() {
+                *row = format!("| `{command}` |");
             }
-            rows[row] += &format!(" {:.0} |", times.percentile(50));
+            *row += &format!(" {:.0} |", times.percentile(50));
         }
     }
     heading(&["Command", "With 30 Workers, ms", "With 300, ms"]);

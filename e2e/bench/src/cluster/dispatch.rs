@@ -13,6 +13,7 @@ use crate::measure::{Sample, heading, without_budgets};
 
 const DISPATCHES: usize = 10;
 const ROUND_TRIPS: usize = 200;
+const CHECK_UPS: usize = 3;
 const EXECS: usize = 20;
 /// For the node to finish with the pod before, which would otherwise share the cores.
 const SETTLING: Duration = Duration::from_secs(4);
@@ -68,6 +69,13 @@ pub async fn run() {
     heading(&["What", "p50, ms", "Slowest, ms"]);
     dispatches(&team, &person, 1).await;
     dispatches(&team, &person, 0).await;
+
+    let doctor = async || {
+        let answering = async { team.model.worker().await.call("confirm", json!({"word": "OK"})) };
+        tokio::join!(person.runs(&["doctor"], ""), answering).0.unwrap();
+    };
+    let times = Sample::timing(CHECK_UPS, doctor).await;
+    println!("| `doctor`, which starts a pod | {:.1} | {:.1} |", times.percentile(50), times.percentile(100));
 
     let (_, mut prompt) = dispatch(&team, &person, "none").await;
     let of_worker = |worker: &serde_json::Value| worker["status"]["pod"].is_string();

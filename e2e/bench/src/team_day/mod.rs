@@ -19,8 +19,8 @@ use self::tokens::{Ledger, Tokens};
 use crate::measure::{Sample, heading};
 
 const SEEDS: u64 = 5;
-/// `run` waits 8 real seconds for a command at any compression, which would count against the one session with many.
-const COMPRESSION: f64 = 1.0;
+/// Low, since all days share the cores, and `run` waits 8 real seconds for a command at any compression.
+const COMPRESSION: f64 = 2.0;
 const PLOT: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/team-day.svg");
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 mod authority;
 mod budgets;
 mod commands;
+mod connections;
 mod context;
 mod crashes;
 mod executors;

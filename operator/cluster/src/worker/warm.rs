@@ -1,14 +1,12 @@
 //! The warm pool: pods that are running, with their volumes bound, before there is a Worker for them. A Worker claims
 //! one in Postgres, and from then on it is that Worker's like any other. None ever returns to the pool.
 
-use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Patch, PatchParams};
 use kube::{Resource, ResourceExt};
-use parking_lot::Mutex;
 use serde_json::{Value, json};
 use superagent_crds::{ID_LABEL, Router, WARM_LABEL, WORKER_LABEL, Worker};
 use superagent_domain::config::RouterConfig;
@@ -20,23 +18,7 @@ use super::workspace::{SHORTEST_LIFE, refusal};
 use crate::cache::Key;
 use crate::{Cluster, Error, Result, only, unless};
 
-const RETRY_REFUSED: Duration = Duration::from_secs(60);
-
-/// The spares whose pods were refused lately. Under a full quota, each try is a write that achieves nothing.
-#[derive(Default)]
-pub(crate) struct Refusals(Mutex<HashMap<WorkspaceId, (Instant, Problem)>>);
-
-impl Refusals {
-    fn recent(&self, spare: &WorkspaceId) -> Option<Problem> {
-        let mut refusals = self.0.lock();
-        refusals.retain(|_, (at, _)| at.elapsed() < RETRY_REFUSED);
-        refusals.get(spare).map(|(_, problem)| problem.clone())
-    }
-
-    fn record(&self, spare: &WorkspaceId, problem: &Problem) {
-        self.0.lock().insert(spare.clone(), (Instant::now(), problem.clone()));
-    }
-}
+pub(crate) const RETRY_REFUSED: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub(crate) struct Pool {
@@ -105,11 +87,11 @@ impl Cluster {
         }
         for spare in self.store.spares(Some(&config.id)).await? {
             if spare.pod_uid.is_none() && !spare.retired {
-                if let Some(problem) = self.refused_spares.recent(&spare.id) {
+                if let Some((problem, _)) = self.refused_spares.get(spare.id.as_str()) {
                     return Err(Error::Refused(problem));
                 }
                 refusal(self.start_spare(router, config, &spare).await)?
-                    .inspect_err(|problem| self.refused_spares.record(&spare.id, problem))
+                    .inspect_err(|problem| self.refused_spares.record(spare.id.as_str(), problem.clone()))
                     .map_err(Error::Refused)?;
             }
         }

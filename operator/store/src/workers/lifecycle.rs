@@ -111,6 +111,9 @@ impl Store {
 impl Tx {
     /// Gives a Worker mail that must not wait. One that is not running joins the queue, even after its end.
     pub(crate) async fn wake_worker(&mut self, worker: &Worker, mail: &Mail) -> Result<()> {
+        if worker.phase == Phase::Running {
+            return self.post_to_running(&worker.session, mail).await;
+        }
         let queued = sqlx::query(
             "update workers set phase = 'Queued', queued_at = clock_timestamp(), ended_at = null, purged = false, changed = true
              where id = $1 and phase not in ('Queued', 'Running')",
@@ -120,13 +123,7 @@ impl Tx {
             self.raise(Signal::Objects);
         }
         self.post(&worker.session, mail, true).await?;
-        if worker.phase == Phase::Running {
-            // It has been waiting for a job, for however long, and needs its pod again now.
-            let active = sqlx::query(
-                "update sessions set idle_since = null where id = $1 and hold is null and idle_since is not null",
-            );
-            active.bind(&worker.session).execute(&mut *self.sql).await?;
-        } else if worker.phase.has_ended() && queued {
+        if worker.phase.has_ended() && queued {
             self.tell_router(worker, "has resumed").await?;
         }
         Ok(())
