@@ -11,7 +11,7 @@ mod workload;
 
 use std::env::var;
 
-use futures_util::future::join_all;
+use futures_util::future::try_join_all;
 use serde_json::{Value, json};
 
 use self::day::Day;
@@ -134,7 +134,8 @@ pub async fn run() {
             days.push(Day::prepare(arm, seed, compression, real.as_ref()).await);
         }
     }
-    let days = join_all(days.into_iter().map(Day::live)).await;
+    // The forge's stand-in blocks while it runs git, which must not hold up the other days.
+    let days = try_join_all(days.into_iter().map(|day| tokio::spawn(day.live()))).await.unwrap();
     if real.is_some() {
         score::print(&days).await;
     } else {

@@ -1,8 +1,9 @@
 //! Real bare repositories, served by `git http-backend`.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 use axum::body::{Body, Bytes};
@@ -16,8 +17,17 @@ use super::Shared;
 use super::state::{self, DEFAULT_BRANCH, Repository};
 use crate::{Access, Files};
 
+/// A bare name in a cleared environment would be started by `fork`, which stalls a large process.
+static GIT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path)
+        .map(|folder| folder.join("git"))
+        .find(|git| git.is_file())
+        .unwrap_or("git".into())
+});
+
 fn git() -> Command {
-    let mut git = Command::new("git");
+    let mut git = Command::new(&*GIT);
     git.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("GIT_CONFIG_NOSYSTEM", "1");
     git
 }
