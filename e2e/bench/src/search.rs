@@ -58,9 +58,7 @@ async fn fill(bed: &Bed, model: &Trigger, random: &mut StdRng, triggers: usize) 
         .unwrap();
         futures_util::future::join_all(batch.chunks(BATCH / 2).map(async |half| {
             let mut tx = bed.store().begin().await.unwrap();
-            for trigger in half {
-                tx.index_trigger(trigger).await.unwrap();
-            }
+            tx.index_triggers(&Vec::from_iter(half)).await.unwrap();
             tx.commit().await.unwrap();
         }))
         .await;

@@ -182,6 +182,7 @@ create table inbox (
     at         timestamptz not null default now(),
     primary key (session_id, id)
 );
+create index inbox_restarts on inbox (session_id) where kind = 'restart';
 
 -- Weighted tokens for each UTC day. Sessions spread over slots so that they do not queue for one row.
 create table spend (

@@ -1,12 +1,11 @@
-//! Approvals, and the one gate that people's words pass on their way to a Worker on someone's machine.
+//! Approvals: what a Worker may do, and who may steer one on someone's machine.
 
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
 use superagent_domain::approval::Action;
 use superagent_domain::chat::Button;
 use superagent_domain::routing::{Disposition, Origin};
-use superagent_domain::text::storable;
-use superagent_domain::{ApprovalId, Outbound, Person, RouterId, ThreadId, ThreadKey, WorkerId};
+use superagent_domain::{ApprovalId, Outbound, Person, RouterId, ThreadKey, WorkerId};
 
 use crate::json::Json;
 use crate::triggers::select_triggers;
@@ -109,7 +108,7 @@ impl Tx {
                     .bind(&worker.id)
                     .fetch_all(&mut *self.sql)
                     .await?;
-                for trigger in withheld.iter().filter(|trigger| trigger.author() == *person) {
+                for trigger in withheld.into_iter().filter(|trigger| trigger.author() == *person) {
                     self.hand_over(
                         &worker,
                         trigger,
@@ -208,102 +207,5 @@ impl Tx {
         )
         .await
         .map(drop)
-    }
-
-    async fn consent_in(&mut self, thread: &ThreadId, worker: &Worker, trigger: &Trigger) -> Result<Consent> {
-        if !trigger.event.kind.is_message() {
-            // A fact about the thread. Its text is marked as untrusted.
-            return Ok(if self.thread(thread).await?.cleared { Consent::Given } else { Consent::Denied });
-        }
-        let consent = self.seek_consent(worker, &Action::Steer(trigger.author())).await?;
-        let clear = "update subscriptions set cleared = true where thread_id = $1 and worker_id = $2 and ended_at is null and not cleared";
-        if consent == Consent::Given
-            && sqlx::query(clear).bind(thread).bind(&worker.id).execute(&mut *self.sql).await?.rows_affected()
-                == 1
-        {
-            self.post(&worker.session, &Mail::Thread(thread.clone()), false).await?;
-        }
-        Ok(consent)
-    }
-
-    /// Gives a trigger to a locked Worker, or withholds it. Returns what became of it.
-    pub(crate) async fn hand_over(
-        &mut self,
-        worker: &Worker,
-        trigger: &Trigger,
-        disposition: Disposition,
-        reason: &str,
-    ) -> Result<(Disposition, String)> {
-        if !trigger.may_steer(worker) {
-            let reason = "its author may not use the Worker's repository";
-            let is_told = trigger.event.is_from_a_person() && !worker.is_muted();
-            if let Some(thread) = trigger.event.thread_key().filter(|_| is_told) {
-                let why = "This work is on a repository that you may not use, so I cannot take that in.";
-                self.refuse_once(
-                    &trigger.origin,
-                    &format!("{} {}", trigger.event.author.login, worker.id),
-                    &thread,
-                    why,
-                )
-                .await?;
-            }
-            let refuse = sqlx::query(
-                "update triggers set disposition = 'filtered', reason = $2, worker_id = null, is_context = $3 where id = $1",
-            );
-            refuse.bind(&trigger.id).bind(reason).bind(trigger.is_context).execute(&mut *self.sql).await?;
-            return Ok((Disposition::Filtered, reason.into()));
-        }
-        let consent = match &trigger.thread {
-            Some(thread) if worker.machine.is_some() => self.consent_in(thread, worker, trigger).await?,
-            _ => Consent::Given,
-        };
-        let machine = worker.machine.as_ref().map_or("", |machine| &machine.name);
-        let (disposition, reason) = match &consent {
-            Consent::Given => (disposition, reason.to_owned()),
-            Consent::Denied => {
-                (Disposition::Filtered, format!("the owner of {machine} has not let it through"))
-            }
-            Consent::Asked(id, _) => {
-                (Disposition::Withheld, format!("it waits for the owner of {machine} to approve {id}"))
-            }
-        };
-        let keeps_worker = disposition != Disposition::Filtered;
-        sqlx::query(
-            "with asked as (update workers set requester = (select author from triggers where id = $1) where id = $4 and requester is null and not applied)
-             update triggers set disposition = $2, reason = $3, worker_id = $4, is_context = $5 where id = $1",
-        )
-            .bind(&trigger.id)
-            .bind(disposition)
-            .bind(storable(&reason))
-            .bind(keeps_worker.then_some(&worker.id))
-            .bind(trigger.is_context)
-            .execute(&mut *self.sql)
-            .await?;
-        match (consent, trigger.event.thread_key()) {
-            (Consent::Given, _) => {
-                self.wake_worker(worker, &Mail::Trigger(trigger.id.clone())).await?;
-                if trigger.event.is_from_a_person() {
-                    self.give_fresh_start(worker).await?;
-                }
-                let was_asked = trigger.event.is_from_a_person()
-                    && !worker.is_muted()
-                    && trigger.disposition != Disposition::Batched;
-                if let Some(chat) = trigger.event.chat().filter(|chat| was_asked && !chat.pressed) {
-                    let taken =
-                        Outbound::Reaction { channel: chat.channel.clone(), message: chat.message.clone() };
-                    self.enqueue_about(&trigger.origin, &worker.id, &taken).await?;
-                }
-            }
-            (Consent::Asked(id, true), Some(thread)) if trigger.event.is_from_a_person() => {
-                let what = format!(
-                    "This work runs on the machine `{machine}`, so messages from `{}` wait until its owner approves",
-                    trigger.event.author_name()
-                );
-                let owner = Vec::from_iter(worker.machine.iter().map(|machine| machine.terms.owner.clone()));
-                self.ask_approvers(worker, (&id, &owner), (&trigger.origin, &thread), &what).await?;
-            }
-            _ => {}
-        }
-        Ok((disposition, reason))
     }
 }

@@ -3,6 +3,7 @@
 use superagent_domain::proposal::Proposal;
 use superagent_domain::{Desk, Problem, RouterId, SessionId, WorkerId};
 
+use crate::inbox::Urgency;
 use crate::json::Json;
 use crate::triggers::select_triggers;
 use crate::{Lease, Mail, Result, Store, Trigger, Tx, texts};
@@ -13,7 +14,7 @@ impl Store {
         let mut tx = self.begin().await?;
         let session = tx.desk_session(router, desk).await?;
         let text = texts::insert(&mut *tx.sql, &session, Some(user), question).await?;
-        tx.post(&session, &Mail::Message(text), true).await?;
+        tx.post(&session, &Mail::Message(text), Urgency::Wakes).await?;
         let asked = sqlx::query_scalar(
             "update sessions set due_at = now(), hold = null where id = $1 returning next_seq",
         );

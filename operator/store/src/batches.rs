@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use superagent_domain::{Desk, RouterId, ThreadId, TriggerId};
 
+use crate::inbox::Urgency;
 use crate::{Mail, Result, Store, Tx};
 
 impl Store {
@@ -34,7 +35,7 @@ impl Store {
         let released: Vec<TriggerId> = released.bind(router).fetch_all(&mut *tx.sql).await?;
         let session = tx.desk_session(router, &Desk::proactive()).await?;
         for trigger in released {
-            tx.post(&session, &Mail::Trigger(trigger), true).await?;
+            tx.post(&session, &Mail::Trigger(trigger), Urgency::Wakes).await?;
         }
         tx.commit().await
     }

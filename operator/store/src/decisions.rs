@@ -4,6 +4,7 @@ use superagent_domain::routing::Disposition;
 use superagent_domain::text::storable;
 use superagent_domain::{Desk, RouterId, ThreadId, TriggerId};
 
+use crate::inbox::Urgency;
 use crate::triggers::select_triggers;
 use crate::{Lease, Mail, Result, Thread, Trigger, Tx, Worker};
 
@@ -47,7 +48,7 @@ impl Tx {
     pub async fn put_back(&mut self, lease: &Lease, triggers: &[Trigger]) -> Result<()> {
         self.lock_session(lease).await?;
         for trigger in triggers {
-            self.post(&lease.session, &Mail::Trigger(trigger.id.clone()), true).await?;
+            self.post(&lease.session, &Mail::Trigger(trigger.id.clone()), Urgency::Wakes).await?;
         }
         Ok(())
     }
@@ -91,7 +92,7 @@ impl Tx {
     ) -> Result<()> {
         for (trigger, desk) in returned {
             let session = self.desk_session(router, &desk).await?;
-            self.post(&session, &Mail::Trigger(trigger), true).await?;
+            self.post(&session, &Mail::Trigger(trigger), Urgency::Wakes).await?;
         }
         Ok(())
     }
@@ -123,9 +124,10 @@ impl Tx {
         );
         let undecided: Vec<Trigger> =
             sqlx::query_as(undecided).bind(&thread.id).fetch_all(&mut *self.sql).await?;
-        for trigger in &undecided {
+        let ids = undecided.iter().map(|trigger| trigger.id.clone()).collect();
+        for trigger in undecided {
             self.hand_over(worker, trigger, disposition, &format!("{} took its thread", worker.name)).await?;
         }
-        Ok(undecided.into_iter().map(|trigger| trigger.id).collect())
+        Ok(ids)
     }
 }

@@ -21,6 +21,16 @@ pub enum Mail {
     Restart(String),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Urgency {
+    /// It is read with the session's next turn, and causes none.
+    NextTurn,
+    /// It makes the session due, unless that is held.
+    Wakes,
+    /// It also ends a running Worker's wait for a job, during which it may have lost its pod.
+    NeedsPod,
+}
+
 #[derive(Debug)]
 pub struct Letter {
     pub id: i64,
@@ -33,9 +43,9 @@ impl Mail {
             Self::Trigger(id) => ("trigger", id.to_string()),
             Self::Thread(id) => ("thread", id.to_string()),
             Self::Job(id) => ("job", id.to_string()),
-            Self::Notice(text) => ("notice", text.clone()),
+            Self::Notice(text) => ("notice", storable(text).into()),
             Self::Message(id) => ("message", id.to_string()),
-            Self::Restart(why) => ("restart", why.clone()),
+            Self::Restart(why) => ("restart", storable(why).into()),
             Self::Guidance => ("guidance", String::new()),
         }
     }
@@ -70,41 +80,44 @@ impl Store {
 }
 
 impl Tx {
-    /// Mail that `wakes` makes the session due, unless it is held; other mail waits for its next turn.
-    pub(crate) async fn post(&mut self, session: &SessionId, mail: &Mail, wakes: bool) -> Result<()> {
-        self.put_in_inbox(session, mail, wakes, false).await
-    }
-
-    /// A running Worker may have waited for a job, for however long, and needs its pod again now.
-    pub(crate) async fn post_to_running(&mut self, session: &SessionId, mail: &Mail) -> Result<()> {
-        self.put_in_inbox(session, mail, true, true).await
-    }
-
-    async fn put_in_inbox(
-        &mut self,
-        session: &SessionId,
-        mail: &Mail,
-        wakes: bool,
-        ends_idleness: bool,
-    ) -> Result<()> {
-        let (kind, body) = mail.columns();
-        sqlx::query(
-            "with s as (
-                 update sessions set unread = true, woken = woken or $4,
-                                     due_at = case when $4 then coalesce(due_at, now()) else due_at end,
-                                     idle_since = case when $5 and hold is null then null else idle_since end
-                 where id = $1 returning id)
-             insert into inbox (session_id, kind, body, wakes) select id, $2, $3, $4 from s",
-        )
-        .bind(session)
-        .bind(kind)
-        .bind(storable(&body))
-        .bind(wakes)
-        .bind(ends_idleness)
-        .execute(&mut *self.sql)
-        .await?;
+    pub(crate) async fn post(&mut self, session: &SessionId, mail: &Mail, urgency: Urgency) -> Result<()> {
+        self.put_in_inboxes(&[(session, mail.clone())], urgency).await?;
         self.raise(Signal::Session(session.clone()));
         Ok(())
+    }
+
+    /// Returns the sessions whose state has changed by it. It signals none.
+    pub(crate) async fn put_in_inboxes(
+        &mut self,
+        letters: &[(&SessionId, Mail)],
+        urgency: Urgency,
+    ) -> Result<Vec<SessionId>> {
+        if letters.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (kinds, bodies): (Vec<&str>, Vec<String>) =
+            letters.iter().map(|(_, mail)| mail.columns()).unzip();
+        // Even a session that does not change is locked, or `mark_read` could find its inbox empty.
+        let changed = sqlx::query_scalar(
+            "with locked as (
+                 select s.* from unnest($1) wanted, lateral (
+                     select id, not unread or $4 and (not woken or due_at is null)
+                                or $5 and hold is null and idle_since is not null as changes
+                     from sessions where id = wanted for no key update) s),
+             posted as (
+                 insert into inbox (session_id, kind, body, wakes)
+                 select *, $4 from unnest($1, $2, $3) letter (session) where session = any(array(select id from locked)))
+             update sessions set unread = true, woken = woken or $4,
+                                 due_at = case when $4 then coalesce(due_at, now()) else due_at end,
+                                 idle_since = case when $5 and hold is null then null else idle_since end
+             where id = any(array(select id from locked where changes)) returning id",
+        )
+        .bind(Vec::from_iter(letters.iter().map(|(session, _)| *session)))
+        .bind(kinds)
+        .bind(bodies)
+        .bind(urgency != Urgency::NextTurn)
+        .bind(urgency == Urgency::NeedsPod);
+        Ok(changed.fetch_all(&mut *self.sql).await?)
     }
 
     /// Takes letters out of the inbox. Log them in the same transaction. If a person wrote in a thread

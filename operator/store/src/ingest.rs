@@ -1,16 +1,18 @@
-//! Storing an event and sending it on its way, in one transaction under its thread's lock.
+//! Storing events and sending them on their way, in one transaction under their threads' locks.
 
-use superagent_domain::authority::{Grant, branch_owner};
-use superagent_domain::routing::{Disposition, NOT_ADDRESSED, Origin, PLAIN_COMMAND, Route, Verdict, route};
+use std::collections::{HashMap, HashSet};
+
+use sqlx::{FromRow, Row};
+use superagent_domain::routing::{Disposition, Origin, Verdict};
 use superagent_domain::text::storable;
-use superagent_domain::{Event, Outbound, Problem, Subject, ThreadId, TriggerId};
+use superagent_domain::{Event, Problem, ThreadId, TriggerId};
 
 use crate::json::Json;
-use crate::thread_facts::Found;
-use crate::{Result, Store, Trigger, Tx};
+use crate::threads::NamedThread;
+use crate::{Result, Store, Trigger, Tx, Worker};
 
 /// What became of an event.
-#[derive(Debug, sqlx::FromRow)]
+#[derive(Debug, FromRow)]
 pub struct Receipt {
     #[sqlx(rename = "id")]
     pub trigger: TriggerId,
@@ -20,75 +22,33 @@ pub struct Receipt {
     pub duplicate: bool,
 }
 
-impl Store {
-    /// Stores an event. Without a verdict it is held, for [`Self::release`].
-    pub async fn ingest(
-        &self,
-        origin: &Origin,
-        event: &Event,
-        verdict: Result<&Verdict, &Problem>,
-    ) -> Result<Receipt> {
-        // A session that loses a deadlock resumes from its log, but a forge never delivers again.
-        match self.try_ingest(origin, event, verdict).await {
-            Err(error) if error.is_deadlock() => self.try_ingest(origin, event, verdict).await,
-            stored => stored,
-        }
-    }
+/// An event that has yet to be stored. Its trigger is held until it is placed.
+pub(crate) struct Arrival {
+    trigger: Trigger,
+    verdict: Option<Verdict>,
+}
 
-    async fn try_ingest(
-        &self,
-        origin: &Origin,
-        event: &Event,
-        verdict: Result<&Verdict, &Problem>,
-    ) -> Result<Receipt> {
-        let mut tx = self.begin().await?;
-        let thread = tx.lock_thread_of(origin, event).await?;
-        if !event.desk(&origin.source).is_direct() {
-            tx.void_codes_in(&event.text).await?;
-        }
+impl Arrival {
+    pub fn new(origin: &Origin, event: &Event, verdict: Result<&Verdict, &Problem>) -> Self {
         let waits = verdict.err().map_or("earlier events of its thread are held", |problem| &problem.message);
-        let stored: Option<(TriggerId, bool)> = sqlx::query_as(
-            "with marked as (update threads set via = $12 where id = $7 and desk = $10 and via is distinct from $12 and $12 is not null)
-             insert into triggers (id, connection, key, router_id, source, scope, thread_id, event, disposition, reason, desk, author)
-             values ($1, $2, $3, $4, $5, $6, $7, $8, 'held', $9, $10, $11)
-             on conflict (connection, key) do nothing
-             returning id, exists (select from triggers t where t.thread_id = $7 and t.disposition = 'held')",
-        )
-        .bind(TriggerId::generate())
-        .bind(origin.connection())
-        .bind(storable(&event.key))
-        .bind(&origin.router)
-        .bind(&origin.source)
-        .bind(event.place.scope())
-        .bind(&thread)
-        .bind(Json(event))
-        .bind(storable(waits))
-        .bind(event.desk(&origin.source))
-        .bind(storable(&event.signature()))
-        .bind(event.chat().and_then(|place| place.via.as_ref()))
-        .fetch_optional(&mut *tx.sql)
-        .await?;
-        let receipt = match (stored, verdict) {
-            (None, _) => {
-                let first = "select id, disposition, reason, true as duplicate from triggers
-                             where connection = $1 and key = $2";
-                let first = sqlx::query_as(first).bind(origin.connection()).bind(storable(&event.key));
-                first.fetch_one(&mut *tx.sql).await?
-            }
-            (Some((trigger, false)), Ok(verdict)) => {
-                tx.place(trigger, origin, thread, event, verdict).await?
-            }
-            (Some((trigger, _)), _) => Receipt {
-                trigger,
-                disposition: Disposition::Held,
-                reason: waits.to_owned(),
-                duplicate: false,
-            },
+        let trigger = Trigger {
+            id: TriggerId::generate(),
+            origin: origin.clone(),
+            thread: None,
+            desk: event.desk(&origin.source),
+            event: event.clone(),
+            is_context: false,
+            disposition: Disposition::Held,
+            reason: waits.to_owned(),
+            worker: None,
+            was_batched: false,
+            at: 0,
         };
-        tx.commit().await?;
-        Ok(receipt)
+        Self { trigger, verdict: verdict.ok().cloned() }
     }
+}
 
+impl Store {
     /// Routes a held trigger, unless another replica has done so.
     pub async fn release(
         &self,
@@ -98,146 +58,148 @@ impl Store {
         verdict: &Verdict,
     ) -> Result<()> {
         let mut tx = self.begin().await?;
-        let thread = tx.lock_thread_of(origin, event).await?;
+        let thread = tx.lock_threads_of(origin, &[event]).await?.pop().flatten();
+        let mut trigger =
+            Trigger { id: id.clone(), thread, ..Arrival::new(origin, event, Ok(verdict)).trigger };
         let held = sqlx::query(
             "update triggers set event = $2, thread_id = $3, author = $4 where id = $1 and disposition = 'held'",
         );
-        if held
-            .bind(id)
-            .bind(Json(event))
-            .bind(&thread)
-            .bind(storable(&event.signature()))
-            .execute(&mut *tx.sql)
-            .await?
-            .rows_affected()
-            == 1
-        {
-            tx.place(id.clone(), origin, thread, event, verdict).await?;
+        let held = held.bind(id).bind(Json(event)).bind(&trigger.thread).bind(storable(&event.signature()));
+        if held.execute(&mut *tx.sql).await?.rows_affected() == 1 {
+            let thread = tx.look_at_threads(&origin.router, &Vec::from_iter(&trigger.thread)).await?;
+            let worker = tx.place(&mut trigger, thread.into_values().next(), verdict).await?;
+            tx.update_trigger(&trigger).await?;
+            tx.pass_on(&[(trigger, worker)]).await?;
         }
         tx.commit().await
     }
 }
 
 impl Tx {
-    /// A CI result may name only its commit, which leads to the pull request that has it at its tip.
-    async fn lock_thread_of(&mut self, origin: &Origin, event: &Event) -> Result<Option<ThreadId>> {
-        if let Some(key) = event.thread_key() {
-            return Ok(Some(self.lock_thread(origin, &key, &event.desk(&origin.source)).await?));
-        }
-        let Some(head) = &event.head else { return Ok(None) };
-        let thread = sqlx::query_scalar(
-            "select id from threads where head_sha = $1 and connection = $2 and scope = $3
-             order by length(key) desc, key desc limit 1 for no key update",
-        );
-        let thread = thread.bind(storable(&head.sha)).bind(origin.connection()).bind(event.place.scope());
-        Ok(thread.fetch_optional(&mut *self.sql).await?)
-    }
-
-    async fn place(
-        &mut self,
-        trigger: TriggerId,
+    /// Commits, and gives each event's receipt. One that shares a thread or a Worker with an earlier one is left out, since
+    /// that may have changed them.
+    pub(crate) async fn take_in(
+        mut self,
         origin: &Origin,
-        thread: Option<ThreadId>,
-        event: &Event,
-        verdict: &Verdict,
-    ) -> Result<Receipt> {
-        let mut found = None;
-        if let Some(thread) = &thread {
-            if verdict.trusts_opener(event) {
-                self.match_by_branch(origin, thread, event).await?;
+        arrivals: Vec<Arrival>,
+    ) -> Result<Vec<Option<Receipt>>> {
+        let events = Vec::from_iter(arrivals.iter().map(|arrival| &arrival.trigger.event));
+        let ids = self.lock_threads_of(origin, &events).await?;
+        let mut earlier = self.earlier_receipts(origin, &events).await?;
+        let mut threads = self.look_at_threads(&origin.router, &Vec::from_iter(ids.iter().flatten())).await?;
+        let (mut receipts, mut placed, mut busy_workers) = (Vec::new(), Vec::new(), HashSet::new());
+        for (Arrival { mut trigger, verdict }, id) in arrivals.into_iter().zip(ids) {
+            if !trigger.desk.is_direct() {
+                self.void_codes_in(&trigger.event.text).await?;
             }
-            found = Some(self.look_at_thread(thread).await?);
+            let first = earlier.remove(&*storable(&trigger.event.key));
+            let thread = id.as_ref().and_then(|id| threads.remove(id));
+            let subscriber = thread.as_ref().and_then(|thread| thread.subscriber.as_ref());
+            let is_shared = (id.is_some() && thread.is_none())
+                || subscriber.is_some_and(|worker| !busy_workers.insert(worker.id.clone()));
+            if first.is_some() || is_shared {
+                receipts.push(first);
+                continue;
+            }
+            trigger.thread = id;
+            let worker = match verdict.filter(|_| !thread.as_ref().is_some_and(|thread| thread.has_held)) {
+                Some(verdict) => self.place(&mut trigger, thread, &verdict).await?,
+                None => None,
+            };
+            let (disposition, reason) = (trigger.disposition, trigger.reason.clone());
+            receipts.push(Some(Receipt {
+                trigger: trigger.id.clone(),
+                disposition,
+                reason,
+                duplicate: false,
+            }));
+            placed.push((trigger, worker));
         }
-        let subscriber = found.as_ref().and_then(|thread| thread.subscriber.as_ref());
-        let is_context = verdict.is_context() && event.kind.is_message();
-        let (desk, reason) = (event.desk(&origin.source), String::new());
-        let stored = Trigger {
-            id: trigger,
-            origin: origin.clone(),
-            thread,
-            desk,
-            event: event.clone(),
-            is_context,
-            disposition: Disposition::Held,
-            reason,
-            worker: None,
-            was_batched: false,
-            at: 0,
-        };
-        if let Some(key) = event.thread_key() {
-            if let Some(answer) = self.obey(&stored, verdict, subscriber).await? {
-                self.enqueue(origin, None, &Outbound::comment(&key, answer)).await?;
-                return self
-                    .record_place(stored.id, Disposition::Answered, PLAIN_COMMAND.into(), false)
-                    .await;
-            }
-            if let Verdict::Stranger { refusal: Some(why), .. } = verdict {
-                self.refuse_once(origin, &event.author.login, &key, why).await?;
-            }
+        if !placed.is_empty() {
+            self.insert_triggers(origin, &Vec::from_iter(placed.iter().map(|(trigger, _)| trigger))).await?;
+            self.pass_on(&placed).await?;
         }
-        if is_context {
-            self.index_trigger(&stored).await?;
-        }
-        let mut route = route(verdict, found.as_ref().map(Found::state).unwrap_or_default());
-        if let Some(thread) = &found {
-            if let Some(worker) =
-                subscriber.filter(|_| matches!(event.subject, Subject::PullRequest | Subject::Commit))
-            {
-                route = self.follow_up(&thread.id, event, worker, route).await?;
-            }
-            self.update_thread(thread, event, verdict, &route).await?;
-            if route == Route::Router {
-                self.leave_batch(&thread.id).await?;
-            }
-        }
-        let (disposition, reason) = match (route, subscriber) {
-            (Route::Filter(reason), _) => (Disposition::Filtered, reason),
-            (Route::Batch, _) => (Disposition::Batched, NOT_ADDRESSED.into()),
-            (Route::Worker, Some(worker)) => {
-                let reason = format!("{} subscribes to its thread", worker.name);
-                let (disposition, reason) =
-                    self.hand_over(worker, &stored, Disposition::Delivered, &reason).await?;
-                return Ok(Receipt { trigger: stored.id, disposition, reason, duplicate: false });
-            }
-            (Route::Router | Route::Worker, _) => {
-                self.return_to_desks(&origin.router, vec![(stored.id.clone(), stored.desk)]).await?;
-                (Disposition::Undecided, "waiting for the Router".into())
-            }
-        };
-        self.record_place(stored.id, disposition, reason, is_context).await
+        self.commit().await.map(|()| receipts)
     }
 
-    async fn record_place(
+    /// A CI result may name only its commit, which leads to the pull request that has it at its tip.
+    async fn lock_threads_of(&mut self, origin: &Origin, events: &[&Event]) -> Result<Vec<Option<ThreadId>>> {
+        let named = Vec::from_iter(events.iter().filter_map(|event| {
+            let via = event.chat().and_then(|place| place.via.as_deref());
+            Some(NamedThread { key: event.thread_key()?, desk: event.desk(&origin.source), via })
+        }));
+        let (named, mut ids) = (self.lock_threads(origin, &named).await?, Vec::new());
+        for event in events {
+            ids.push(match (event.thread_key(), &event.head) {
+                (Some(key), _) => named.get(&key.to_string()).cloned(),
+                (None, Some(head)) => {
+                    let thread = sqlx::query_scalar(
+                        "select id from threads where head_sha = $1 and connection = $2 and scope = $3
+                         order by length(key) desc, key desc limit 1 for no key update",
+                    );
+                    let thread = thread.bind(storable(&head.sha)).bind(origin.connection());
+                    thread.bind(event.place.scope()).fetch_optional(&mut *self.sql).await?
+                }
+                (None, None) => None,
+            });
+        }
+        Ok(ids)
+    }
+
+    /// By key. An event without a thread has no lock, so its twin may be missed here, and then fails to be inserted.
+    async fn earlier_receipts(
         &mut self,
-        trigger: TriggerId,
-        disposition: Disposition,
-        reason: String,
-        is_context: bool,
-    ) -> Result<Receipt> {
-        sqlx::query("update triggers set disposition = $2, reason = $3, is_context = $4 where id = $1")
-            .bind(&trigger)
-            .bind(disposition)
-            .bind(storable(&reason))
-            .bind(is_context)
-            .execute(&mut *self.sql)
-            .await?;
-        Ok(Receipt { trigger, disposition, reason, duplicate: false })
+        origin: &Origin,
+        events: &[&Event],
+    ) -> Result<HashMap<String, Receipt>> {
+        let earlier = sqlx::query(
+            "select first.*, true as duplicate from unnest($2) wanted,
+             lateral (select key, id, disposition, reason from triggers where connection = $1 and key = wanted offset 0) first",
+        );
+        let keys = Vec::from_iter(events.iter().map(|event| storable(&event.key).into_owned()));
+        let rows = earlier.bind(origin.connection()).bind(keys).fetch_all(&mut *self.sql).await?;
+        rows.iter().map(|row| Ok((row.try_get("key")?, Receipt::from_row(row)?))).collect()
     }
 
-    /// A pull request's webhook can come before the reply to the call that opened it.
-    async fn match_by_branch(&mut self, origin: &Origin, thread: &ThreadId, event: &Event) -> Result<()> {
-        let branch = event.head.as_ref().and_then(|head| head.branch.as_deref());
-        let (Some(owner), Some(opening), Some(repository)) =
-            (branch.and_then(branch_owner), &event.opening, event.repository())
-        else {
-            return Ok(());
+    async fn insert_triggers(&mut self, origin: &Origin, triggers: &[&Trigger]) -> Result<()> {
+        let texts = |text: fn(&Trigger) -> String| {
+            Vec::from_iter(triggers.iter().map(|trigger| storable(&text(trigger)).into_owned()))
         };
-        let grant = Grant { source: origin.source.clone(), repository: repository.clone() };
-        match self.lock_worker(&origin.router, &owner).await? {
-            Some(worker) if worker.grant == Some(grant) => {
-                self.adopt_pull_request(&worker, thread, &opening.url).await
-            }
-            _ => Ok(()),
-        }
+        sqlx::query(
+            "with asked as (update workers set requester = $9[array_position($13, id)]
+                            where id = any($13) and requester is null and not applied)
+             insert into triggers (connection, router_id, source, id, key, scope, desk, event, author, disposition, reason,
+                                   thread_id, worker_id, is_context)
+             select $1, $2, $3, * from unnest($4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)",
+        )
+        .bind(origin.connection())
+        .bind(&origin.router)
+        .bind(&origin.source)
+        .bind(Vec::from_iter(triggers.iter().map(|trigger| &trigger.id)))
+        .bind(texts(|trigger| trigger.event.key.clone()))
+        .bind(Vec::from_iter(triggers.iter().map(|trigger| trigger.event.place.scope())))
+        .bind(Vec::from_iter(triggers.iter().map(|trigger| &trigger.desk)))
+        .bind(Vec::from_iter(triggers.iter().map(|trigger| Json(&trigger.event))))
+        .bind(texts(|trigger| trigger.event.signature()))
+        .bind(texts(|trigger| trigger.disposition.to_string()))
+        .bind(texts(|trigger| trigger.reason.clone()))
+        .bind(Vec::from_iter(triggers.iter().map(|trigger| trigger.thread.as_ref())))
+        .bind(Vec::from_iter(triggers.iter().map(|trigger| trigger.worker.as_ref())))
+        .bind(Vec::from_iter(triggers.iter().map(|trigger| trigger.is_context)))
+        .execute(&mut *self.sql)
+        .await?;
+        Ok(())
+    }
+
+    /// Indexes stored triggers, and posts each to the Worker beside it, or to its desk.
+    async fn pass_on(&mut self, placed: &[(Trigger, Option<Worker>)]) -> Result<()> {
+        let triggers = || placed.iter().map(|(trigger, _)| trigger);
+        self.index_triggers(&Vec::from_iter(triggers().filter(|trigger| trigger.is_context))).await?;
+        let taken = placed.iter().filter_map(|(trigger, worker)| Some((trigger, worker.as_ref()?)));
+        self.deliver(&Vec::from_iter(taken)).await?;
+        let undecided = || triggers().filter(|trigger| trigger.disposition == Disposition::Undecided);
+        let Some(first) = undecided().next() else { return Ok(()) };
+        let letters = undecided().map(|trigger| (trigger.id.clone(), trigger.desk.clone())).collect();
+        self.return_to_desks(&first.origin.router, letters).await
     }
 }

@@ -28,13 +28,12 @@ tokio::task_local! {
 /// Which quiet lane last took a place, and when.
 type LastQuiet = Arc<Mutex<Option<(Arc<str>, Instant)>>>;
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Lanes {
     by_namespace: Mutex<HashMap<String, Arc<Lane>>>,
     last_quiet: LastQuiet,
 }
 
-#[derive(Debug)]
 struct Lane {
     places: Arc<Semaphore>,
     name: Arc<str>,

@@ -11,10 +11,12 @@ mod commands;
 mod connector;
 mod cursors;
 mod decisions;
+mod delivery;
 mod executors;
 mod health;
 mod inbox;
 mod ingest;
+mod intake;
 mod jobs;
 mod join_tokens;
 mod json;
@@ -25,6 +27,7 @@ mod log;
 mod notes;
 mod outbox;
 mod people;
+mod placing;
 mod pool;
 mod pull_requests;
 mod purge;
@@ -127,8 +130,9 @@ impl Error {
         }
     }
 
-    fn is_deadlock(&self) -> bool {
-        matches!(self, Self::Database(error) if has_code(error, DEADLOCK))
+    fn is_lost_race(&self) -> bool {
+        const UNIQUE_VIOLATION: &str = "23505";
+        matches!(self, Self::Database(error) if has_code(error, DEADLOCK) || has_code(error, UNIQUE_VIOLATION))
     }
 }
 
@@ -142,6 +146,7 @@ pub struct Store {
     /// The heartbeat's connection, apart from the rest, so that a busy replica is not taken for a dead one.
     lifeline: Arc<Mutex<Option<PgConnection>>>,
     signals: Signals,
+    intakes: Arc<intake::Intakes>,
 }
 
 impl Store {
@@ -150,7 +155,12 @@ impl Store {
         // The parser's error could quote the password.
         let options = PgConnectOptions::from_str(url.trim()).map_err(|_| Error::InvalidUrl)?;
         let options = options.application_name("superagent").disable_statement_logging();
-        Ok(Self { pool: pool::Pool::new(options), lifeline: Arc::default(), signals: Signals::default() })
+        Ok(Self {
+            pool: pool::Pool::new(options),
+            lifeline: Arc::default(),
+            signals: Signals::default(),
+            intakes: Arc::default(),
+        })
     }
 
     pub fn signals(&self) -> &Signals {
@@ -158,7 +168,11 @@ impl Store {
     }
 
     pub async fn begin(&self) -> Result<Tx> {
-        Ok(Tx { sql: self.pool.begin().await?, signals: self.signals.clone(), raised: Vec::new() })
+        self.begin_with(pool::Patience::Full).await
+    }
+
+    async fn begin_with(&self, patience: pool::Patience) -> Result<Tx> {
+        Ok(Tx { sql: self.pool.begin(patience).await?, signals: self.signals.clone(), raised: Vec::new() })
     }
 }
 

@@ -3,6 +3,7 @@
 use superagent_domain::memory::{Content, Note};
 use superagent_domain::{Desk, NoteId, RouterId};
 
+use crate::inbox::Urgency;
 use crate::json::Json;
 use crate::{Mail, Result, Store, Tx};
 
@@ -26,8 +27,12 @@ impl Store {
         let mut tx = self.begin().await?;
         tx.forget(router, &note.id).await?;
         let desk = tx.desk_session(router, &note.desk).await?;
-        tx.post(&desk, &Mail::Notice(format!("{} was deleted, and no longer holds.", note.id)), false)
-            .await?;
+        tx.post(
+            &desk,
+            &Mail::Notice(format!("{} was deleted, and no longer holds.", note.id)),
+            Urgency::NextTurn,
+        )
+        .await?;
         tx.commit().await
     }
 }

@@ -7,6 +7,7 @@ use superagent_domain::text::storable;
 use superagent_domain::{Desk, Outbound, OutboxId, Redactor, Sent, ThreadKey, WorkerId};
 
 use crate::audit::{self, causes_of_worker};
+use crate::inbox::Urgency;
 use crate::json::Json;
 use crate::{Mail, Result, Signal, Store, Tx};
 
@@ -182,7 +183,7 @@ impl Store {
                 tx.adopt_pull_request(&worker, &thread, &sent.url).await?;
                 let news =
                     format!("Pull request {key} is open at {}. You subscribe to it as {thread}.", sent.url);
-                tx.post(&worker.session, &Mail::Notice(news), false).await?;
+                tx.post(&worker.session, &Mail::Notice(news), Urgency::NextTurn).await?;
             }
         }
         tx.commit().await.map(|()| true)
@@ -199,7 +200,7 @@ impl Store {
             unheard.bind(&worker.session).execute(&mut *tx.sql).await?;
             let news = Mail::Notice(format!("{} was not sent: {cause}", attempt.id));
             if worker.phase.has_ended() {
-                tx.post(&worker.session, &news, false).await?;
+                tx.post(&worker.session, &news, Urgency::NextTurn).await?;
             } else {
                 tx.wake_worker(&worker, &news).await?;
             }

@@ -22,12 +22,20 @@ pub(crate) const CONNECTIONS: usize = 16;
 /// Well inside a forge's webhook deadline, so that an outage is answered and not timed out.
 pub(crate) const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// How long a transaction waits for a lock.
+pub(crate) enum Patience {
+    Full,
+    /// For one that takes locks out of order, or that others wait for. It gives up before Postgres looks for a deadlock.
+    Short,
+}
+
 #[derive(Clone)]
 pub(crate) struct Pool {
     connections: managed::Pool<Connector>,
     pub lanes: Arc<Lanes>,
 }
 
+/// An [`Executor`] needs it.
 impl std::fmt::Debug for Pool {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.connections.status().fmt(formatter)
@@ -56,9 +64,16 @@ impl Pool {
     }
 
     /// Dropping it without [`Borrowed::commit`] rolls it back.
-    pub async fn begin(&self) -> sqlx::Result<Borrowed> {
+    pub async fn begin(&self, patience: Patience) -> sqlx::Result<Borrowed> {
         let mut borrowed = self.borrow("rollback").await?;
-        borrowed.execute("begin").await?;
+        // Transactions find rows by key, so one plan does for all. Postgres would make another for each short array.
+        let begin = match patience {
+            Patience::Full => "begin; set local plan_cache_mode = force_generic_plan",
+            Patience::Short => {
+                "begin; set local plan_cache_mode = force_generic_plan; set local lock_timeout = '25ms'"
+            }
+        };
+        borrowed.execute(begin).await?;
         Ok(borrowed)
     }
 

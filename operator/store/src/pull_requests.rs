@@ -9,6 +9,7 @@ use superagent_domain::{
     Event, EventKind, Outbound, Phase, Repository, RouterId, ThreadId, ThreadKey, WorkerId,
 };
 
+use crate::inbox::Urgency;
 use crate::json::Json;
 use crate::{Mail, Result, Store, Tx, Worker};
 
@@ -235,8 +236,12 @@ impl Tx {
                 .await?;
             self.tell_chats(worker, &text).await?;
         }
-        self.post(&worker.session, &Mail::Notice(format!("This was said in your name: {text}")), false)
-            .await?;
+        self.post(
+            &worker.session,
+            &Mail::Notice(format!("This was said in your name: {text}")),
+            Urgency::NextTurn,
+        )
+        .await?;
         if worker.phase == Phase::Waiting {
             self.record_report(worker, Phase::NeedsInput, &text).await
         } else {
@@ -259,7 +264,7 @@ impl Tx {
         if goes_on {
             return self.wake_worker(worker, &Mail::Notice(news)).await;
         }
-        self.post(&worker.session, &Mail::Notice(news.clone()), false).await?;
+        self.post(&worker.session, &Mail::Notice(news.clone()), Urgency::NextTurn).await?;
         self.tell_chats(worker, &news).await?;
         self.end_worker(worker, Phase::Stopped, &news).await
     }

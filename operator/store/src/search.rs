@@ -94,31 +94,51 @@ impl Store {
     }
 }
 
+struct Document<'a> {
+    hashes: Vec<i64>,
+    trigger: Option<&'a TriggerId>,
+    report: Option<(&'a WorkerId, &'a str)>,
+}
+
 impl Tx {
-    /// Only for one that a model may be shown.
-    pub async fn index_trigger(&mut self, trigger: &Trigger) -> Result<()> {
-        let hashes = hashes(&trigger.origin.router, &trigger.desk, terms(&trigger.event.searched_text()));
-        self.index(hashes, Some(&trigger.id), None).await
+    /// Only for those that a model may be shown.
+    pub async fn index_triggers(&mut self, triggers: &[&Trigger]) -> Result<()> {
+        let documents = Vec::from_iter(triggers.iter().map(|trigger| Document {
+            hashes: hashes(&trigger.origin.router, &trigger.desk, terms(&trigger.event.searched_text())),
+            trigger: Some(&trigger.id),
+            report: None,
+        }));
+        self.index(&documents).await
     }
 
     pub(crate) async fn index_report(&mut self, worker: &Worker, report: &str) -> Result<()> {
         let text = format!("{}\n{}", worker.title, storable(report));
-        self.index(hashes(&worker.router, &worker.desk, terms(&text)), None, Some((&worker.id, &text))).await
+        let hashes = hashes(&worker.router, &worker.desk, terms(&text));
+        self.index(&[Document { hashes, trigger: None, report: Some((&worker.id, &text)) }]).await
     }
 
-    async fn index(
-        &mut self,
-        hashes: Vec<i64>,
-        trigger: Option<&TriggerId>,
-        report: Option<(&WorkerId, &str)>,
-    ) -> Result<()> {
+    async fn index(&mut self, documents: &[Document<'_>]) -> Result<()> {
+        if documents.is_empty() {
+            return Ok(());
+        }
+        // Postgres has no ragged arrays, so each document takes a slice of all their hashes.
+        let (mut hashes, mut firsts, mut lasts) = (Vec::<i64>::new(), Vec::new(), Vec::new());
+        for document in documents {
+            firsts.push(hashes.len() as i64 + 1);
+            hashes.extend(&document.hashes);
+            lasts.push(hashes.len() as i64);
+        }
+        let (workers, reports): (Vec<_>, Vec<_>) =
+            documents.iter().map(|document| document.report.unzip()).unzip();
         let insert = sqlx::query(
-            "insert into documents (seq, keys, trigger_id, worker_id, report)
-             select seq, array(select seq >> 13 << 40 | hash from unnest($1) hash), $2, $3, $4
-             from nextval('documents_seq_seq') seq",
+            "with new as (select *, nextval('documents_seq_seq') as seq
+                          from unnest($2, $3, $4, $5, $6) given (first, last, trigger_id, worker_id, report))
+             insert into documents (seq, keys, trigger_id, worker_id, report)
+             select seq, array(select seq >> 13 << 40 | hash from unnest($1[first:last]) hash), trigger_id, worker_id, report from new",
         );
-        let (worker, report) = report.unzip();
-        insert.bind(hashes).bind(trigger).bind(worker).bind(report).execute(&mut *self.sql).await?;
+        let triggers = Vec::from_iter(documents.iter().map(|document| document.trigger));
+        let insert = insert.bind(hashes).bind(firsts).bind(lasts).bind(triggers).bind(workers).bind(reports);
+        insert.execute(&mut *self.sql).await?;
         Ok(())
     }
 }

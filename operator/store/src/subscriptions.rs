@@ -7,6 +7,7 @@ use superagent_domain::{
     Desk, Problem, Reason, ReplicaId, SubscriptionId, ThreadId, ThreadKey, TriggerId, WorkerId,
 };
 
+use crate::inbox::Urgency;
 use crate::{Mail, Result, Signal, Store, Thread, Tx, Worker};
 
 /// A subscription as its Kubernetes object shows it.
@@ -87,7 +88,7 @@ impl Store {
             worker.machine.is_none() || (thread.subscriber.as_ref() == Some(&worker.id) && thread.cleared);
         tx.insert_subscription(&thread, &worker, Some((name, uid)), cleared).await?;
         if thread.subscriber.as_ref() != Some(&worker.id) && worker.machine.is_none() {
-            tx.post(&worker.session, &Mail::Thread(thread.id.clone()), false).await?;
+            tx.post(&worker.session, &Mail::Thread(thread.id.clone()), Urgency::NextTurn).await?;
         }
         tx.leave_batch(&thread.id).await?;
         tx.move_undecided(&thread, &worker, Disposition::Delivered).await?;
@@ -111,7 +112,8 @@ impl Tx {
                 Ok(()) => {
                     self.insert_subscription(thread, worker, None, worker.machine.is_none()).await?;
                     if worker.machine.is_none() {
-                        self.post(&worker.session, &Mail::Thread(thread.id.clone()), false).await?;
+                        self.post(&worker.session, &Mail::Thread(thread.id.clone()), Urgency::NextTurn)
+                            .await?;
                     }
                 }
             }

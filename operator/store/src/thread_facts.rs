@@ -1,5 +1,7 @@
 //! What a thread remembers of its events. Most events change none of it, and then its row is not written.
 
+use std::collections::{BTreeSet, HashMap};
+
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
 use superagent_domain::routing::{Route, ThreadState, Verdict};
@@ -40,17 +42,18 @@ impl Facts {
     }
 }
 
-/// A locked thread, as an event finds it.
-pub(crate) struct Found {
+/// A thread as an event finds it.
+pub(crate) struct LockedThread {
     pub id: ThreadId,
     /// Locked too, so that it cannot end between this look and a delivery. In a chat's thread with several Workers,
     /// one that has asked a question there stands in for the subscriber.
     pub subscriber: Option<Worker>,
+    pub has_held: bool,
     has_undecided: bool,
     facts: Facts,
 }
 
-impl Found {
+impl LockedThread {
     pub fn state(&self) -> ThreadState {
         ThreadState {
             subscriber: self.subscriber.as_ref().map(|worker| worker.phase),
@@ -74,31 +77,44 @@ impl FromRow<'_, PgRow> for Facts {
 }
 
 impl Tx {
-    pub(crate) async fn look_at_thread(&mut self, id: &ThreadId) -> Result<Found> {
-        let row = sqlx::query(
-            "select router_id, is_pull_request, head_sha, opening, opening_trusted, bot_turns,
-                    (select coalesce(
-                        (select w.id from triggers t join workers w on w.id = t.worker_id join sessions s on s.id = w.session_id
-                         where threads.is_chat and t.thread_id = $1 and s.reply_thread = $1 and w.phase = 'NeedsInput'
-                         order by t.seq desc limit 1), worker_id)
-                     from subscriptions where thread_id = $1 and ended_at is null) as subscriber,
-                    exists (select from triggers where thread_id = $1 and disposition = 'undecided') as has_undecided
-             from threads where id = $1",
-        )
-        .bind(id)
-        .fetch_one(&mut *self.sql)
-        .await?;
-        let subscriber = match row.try_get::<Option<WorkerId>, _>("subscriber")? {
-            Some(worker) => self.lock_worker(&row.try_get::<RouterId, _>("router_id")?, &worker).await?,
-            None => None,
+    pub(crate) async fn look_at_threads(
+        &mut self,
+        router: &RouterId,
+        ids: &[&ThreadId],
+    ) -> Result<HashMap<ThreadId, LockedThread>> {
+        let rows = sqlx::query(
+            "select found.* from unnest($1) wanted, lateral (
+                 select id, is_pull_request, head_sha, opening, opening_trusted, bot_turns,
+                        (select coalesce(
+                            (select w.id from triggers t join workers w on w.id = t.worker_id join sessions s on s.id = w.session_id
+                             where threads.is_chat and t.thread_id = wanted and s.reply_thread = wanted and w.phase = 'NeedsInput'
+                             order by t.seq desc limit 1), worker_id)
+                         from subscriptions where thread_id = wanted and ended_at is null) as subscriber,
+                        exists (select from triggers where thread_id = wanted and disposition = 'undecided' offset 0) as has_undecided,
+                        exists (select from triggers where thread_id = wanted and disposition = 'held' offset 0) as has_held
+                 from threads where id = wanted offset 0) found",
+        );
+        let rows = rows.bind(ids).fetch_all(&mut *self.sql).await?;
+        let subscribers: Vec<Option<WorkerId>> =
+            rows.iter().map(|row| row.try_get("subscriber")).collect::<sqlx::Result<_>>()?;
+        let in_order = Vec::from_iter(BTreeSet::from_iter(subscribers.iter().flatten()));
+        let workers = self.lock_workers(router, &in_order).await?;
+        let locked = |(row, subscriber): (&PgRow, Option<WorkerId>)| {
+            let thread = LockedThread {
+                id: row.try_get("id")?,
+                subscriber: workers.iter().find(|worker| Some(&worker.id) == subscriber.as_ref()).cloned(),
+                has_held: row.try_get("has_held")?,
+                has_undecided: row.try_get("has_undecided")?,
+                facts: Facts::from_row(row)?,
+            };
+            Ok((thread.id.clone(), thread))
         };
-        let (has_undecided, facts) = (row.try_get("has_undecided")?, Facts::from_row(&row)?);
-        Ok(Found { id: id.clone(), subscriber, has_undecided, facts })
+        rows.iter().zip(subscribers).map(locked).collect()
     }
 
     pub(crate) async fn update_thread(
         &mut self,
-        thread: &Found,
+        thread: &LockedThread,
         event: &Event,
         verdict: &Verdict,
         route: &Route,

@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use sqlx::postgres::PgRow;
 use sqlx::{FromRow, Row};
 use superagent_domain::routing::Origin;
@@ -18,6 +20,14 @@ pub struct Thread {
     pub subscriber: Option<WorkerId>,
     /// The subscriber may know of it.
     pub cleared: bool,
+}
+
+/// A thread as an event names it.
+pub(crate) struct NamedThread<'a> {
+    pub key: ThreadKey,
+    pub desk: Desk,
+    /// The shared chat that the event came by.
+    pub via: Option<&'a str>,
 }
 
 impl FromRow<'_, PgRow> for Thread {
@@ -82,19 +92,36 @@ impl Tx {
         key: &ThreadKey,
         desk: &Desk,
     ) -> Result<ThreadId> {
-        let thread = sqlx::query_scalar(
-            "insert into threads (id, connection, key, scope, is_chat, desk, router_id, source) values ($1, $2, $3, $4, $5, $6, $7, $8)
-             on conflict (connection, key) do update set active_at = now() returning id",
+        let named = NamedThread { key: key.clone(), desk: desk.clone(), via: None };
+        Ok(self.lock_threads(origin, &[named]).await?.into_values().next().ok_or(sqlx::Error::RowNotFound)?)
+    }
+
+    /// The same for threads that all differ. It gives their ids by their keys.
+    pub(crate) async fn lock_threads(
+        &mut self,
+        origin: &Origin,
+        threads: &[NamedThread<'_>],
+    ) -> Result<HashMap<String, ThreadId>> {
+        if threads.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let locked = sqlx::query_as(
+            "insert into threads as known (connection, router_id, source, id, key, scope, is_chat, desk, via)
+             select $1, $2, $3, * from unnest($4, $5, $6, $7, $8, $9) named (id, key) order by key
+             on conflict (connection, key) do update
+             set active_at = now(), via = coalesce(case when known.desk = excluded.desk then excluded.via end, known.via)
+             returning key, id",
         )
-        .bind(ThreadId::generate())
         .bind(origin.connection())
-        .bind(key.to_string())
-        .bind(key.scope())
-        .bind(key.is_chat())
-        .bind(desk)
         .bind(&origin.router)
-        .bind(&origin.source);
-        Ok(thread.fetch_one(&mut *self.sql).await?)
+        .bind(&origin.source)
+        .bind(Vec::from_iter(threads.iter().map(|_| ThreadId::generate())))
+        .bind(Vec::from_iter(threads.iter().map(|thread| thread.key.to_string())))
+        .bind(Vec::from_iter(threads.iter().map(|thread| thread.key.scope())))
+        .bind(Vec::from_iter(threads.iter().map(|thread| thread.key.is_chat())))
+        .bind(Vec::from_iter(threads.iter().map(|thread| &thread.desk)))
+        .bind(Vec::from_iter(threads.iter().map(|thread| thread.via)));
+        Ok(locked.fetch_all(&mut *self.sql).await?.into_iter().collect())
     }
 
     pub(crate) async fn thread(&mut self, id: &ThreadId) -> Result<Thread> {

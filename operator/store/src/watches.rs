@@ -4,8 +4,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use superagent_domain::{Desk, Outbound, Phase, RouterId, SessionId, WorkerId};
 
+use crate::inbox::Urgency;
 use crate::json::Json;
-use crate::{Mail, Result, Store, Thread, Tx, Worker};
+use crate::{Mail, Result, Signal, Store, Thread, Tx, Worker};
 
 /// `S` is a step of the ladder, and `V` a model's verdict.
 pub struct Watch<S, V> {
@@ -124,13 +125,12 @@ impl Store {
         else {
             return Ok(());
         };
+        // One that waits for a job reads it with the result.
+        let urgency = if is_stepping { Urgency::Wakes } else { Urgency::NextTurn };
         match remedy {
             None => {}
-            // One that waits for a job reads it with the result.
-            Some(Remedy::Nudge(text)) => tx.post(&worker.session, &Mail::Notice(text), is_stepping).await?,
-            Some(Remedy::Restart(text)) => {
-                tx.post(&worker.session, &Mail::Restart(text), is_stepping).await?
-            }
+            Some(Remedy::Nudge(text)) => tx.post(&worker.session, &Mail::Notice(text), urgency).await?,
+            Some(Remedy::Restart(text)) => tx.post(&worker.session, &Mail::Restart(text), urgency).await?,
             Some(Remedy::Pause(text, _)) if worker.is_muted() => tx.discard(&worker, &text).await?,
             Some(Remedy::Pause(text, thread)) => {
                 sqlx::query("update sessions set stuck = true where id = $1")
@@ -138,7 +138,7 @@ impl Store {
                     .execute(&mut *tx.sql)
                     .await?;
                 let news = "The watchdog paused you for lack of progress. A person has written since: do as they say, and do not repeat what failed.";
-                tx.post(&worker.session, &Mail::Notice(news.into()), true).await?;
+                tx.post(&worker.session, &Mail::Notice(news.into()), Urgency::Wakes).await?;
                 if let Some(thread) = thread.filter(|_| !told) {
                     tx.enqueue_about(&thread.origin, &worker.id, &Outbound::comment(&thread.key, text))
                         .await?;
@@ -157,7 +157,7 @@ impl Store {
         if warn.bind(&worker.id).bind(limit).execute(&mut *tx.sql).await?.rows_affected() == 1
             && limit.is_some()
         {
-            tx.post(&worker.session, &Mail::Notice(warning.into()), false).await?;
+            tx.post(&worker.session, &Mail::Notice(warning.into()), Urgency::NextTurn).await?;
         }
         tx.commit().await
     }
@@ -179,7 +179,7 @@ impl Store {
         );
         if ask.bind(&worker.id).bind(seq).execute(&mut *tx.sql).await?.rows_affected() == 1 {
             let judge = tx.desk_session(&worker.router, &Desk::judge()).await?;
-            tx.post(&judge, &Mail::Notice(worker.id.to_string()), true).await?;
+            tx.post(&judge, &Mail::Notice(worker.id.to_string()), Urgency::Wakes).await?;
         }
         tx.commit().await
     }
@@ -214,18 +214,24 @@ impl Store {
 }
 
 impl Tx {
-    /// A person has written to a locked Worker, so it is off the ladder, and goes on if it was paused.
-    pub(crate) async fn give_fresh_start(&mut self, worker: &Worker) -> Result<()> {
-        sqlx::query(
-            "with freed as (update sessions set stuck = false, due_at = now() where id = $2 and stuck),
-                  spared as (delete from inbox where session_id = $2 and kind = 'restart')
-             update watches set standing = null, to_judge = false, told = false, verdict = null, since_seq = (select next_seq from sessions where id = $2)
-             where worker_id = $1",
+    /// A person has written to each of these locked Workers, so it is off the ladder, and goes on if it was paused.
+    pub(crate) async fn give_fresh_starts(&mut self, workers: &[&Worker]) -> Result<()> {
+        if workers.is_empty() {
+            return Ok(());
+        }
+        let freed = sqlx::query_scalar(
+            "with spared as (delete from inbox where session_id = any($2) and kind = 'restart'),
+             cleared as (
+                 update watches set standing = null, to_judge = false, told = false, verdict = null,
+                                    since_seq = (select next_seq from sessions where id = $2[array_position($1, worker_id)])
+                 where worker_id = any($1))
+             update sessions set stuck = false, due_at = now() where id = any($2) and stuck returning id",
         )
-        .bind(&worker.id)
-        .bind(&worker.session)
-        .execute(&mut *self.sql)
-        .await?;
+        .bind(Vec::from_iter(workers.iter().map(|worker| &worker.id)))
+        .bind(Vec::from_iter(workers.iter().map(|worker| &worker.session)));
+        for session in freed.fetch_all(&mut *self.sql).await? {
+            self.raise(Signal::Session(session));
+        }
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ use superagent_domain::authority::Grant;
 use superagent_domain::text::storable;
 use superagent_domain::{Repository, RouterId, SessionId, WorkerId, WorkspaceId};
 
+use crate::inbox::Urgency;
 use crate::{Mail, Result, Signal, Store};
 
 /// A workspace and the Worker that it serves: all that a pod's key is good for.
@@ -107,10 +108,10 @@ impl Store {
         .fetch_optional(&mut *tx.sql)
         .await?;
         if let Some((_, true)) = earlier {
-            tx.post(&tenancy.session, &Mail::Guidance, false).await?;
+            tx.post(&tenancy.session, &Mail::Guidance, Urgency::NextTurn).await?;
         }
         if let Some(news) = earlier.and_then(|(was_set_up, _)| news(was_set_up)) {
-            tx.post(&tenancy.session, &Mail::Notice(news), false).await?;
+            tx.post(&tenancy.session, &Mail::Notice(news), Urgency::NextTurn).await?;
         }
         tx.commit().await
     }

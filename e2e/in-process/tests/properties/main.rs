@@ -3,6 +3,7 @@
 //! `SEED=n` repeats one case, and `CASES=n` runs the first `n`. A seed fixes every choice that a test makes,
 //! but not who wins a race.
 
+mod batches;
 mod leases;
 mod replay;
 mod routing;

@@ -7,6 +7,7 @@ use superagent_domain::text::{line, storable};
 use superagent_domain::{Desk, Person, Phase, Reason, RouterId, SessionId, TriggerId};
 
 use crate::executors::is_online;
+use crate::inbox::Urgency;
 use crate::{Consent, Lease, Mail, Result, Signal, Store, Tx, Worker, texts};
 
 /// Reports that wait for the Router's next decision. Older ones go: the Workers' rows still have them.
@@ -73,7 +74,7 @@ impl Store {
         if consent == Consent::Given {
             let id = texts::insert(&mut *tx.sql, &worker.session, Some(user), text).await?;
             tx.wake_worker(&worker, &Mail::Message(id)).await?;
-            tx.give_fresh_start(&worker).await?;
+            tx.give_fresh_starts(&[&worker]).await?;
         }
         tx.commit().await.map(|()| Some(consent))
     }
@@ -112,7 +113,7 @@ impl Tx {
     /// Gives a Worker mail that must not wait. One that is not running joins the queue, even after its end.
     pub(crate) async fn wake_worker(&mut self, worker: &Worker, mail: &Mail) -> Result<()> {
         if worker.phase == Phase::Running {
-            return self.post_to_running(&worker.session, mail).await;
+            return self.post(&worker.session, mail, Urgency::NeedsPod).await;
         }
         let queued = sqlx::query(
             "update workers set phase = 'Queued', queued_at = clock_timestamp(), ended_at = null, purged = false, changed = true
@@ -122,7 +123,7 @@ impl Tx {
         if queued {
             self.raise(Signal::Objects);
         }
-        self.post(&worker.session, mail, true).await?;
+        self.post(&worker.session, mail, Urgency::Wakes).await?;
         if worker.phase.has_ended() && queued {
             self.tell_router(worker, "has resumed").await?;
         }
@@ -244,7 +245,7 @@ impl Tx {
     pub(super) async fn tell_router(&mut self, worker: &Worker, news: &str) -> Result<()> {
         let router = &self.desk_session(&worker.router, &worker.desk).await?;
         let news = format!("{} {} ({}) {news}", worker.id, worker.name, worker.title);
-        self.post(router, &Mail::Notice(news), false).await?;
+        self.post(router, &Mail::Notice(news), Urgency::NextTurn).await?;
         sqlx::query(
             "delete from inbox where session_id = $1 and id in (
                  select id from inbox where session_id = $1 and not wakes order by id desc offset $2)",

@@ -294,8 +294,20 @@ impl Store {
 impl Tx {
     /// None when there is no such Worker under this Router, or it was deleted.
     pub async fn lock_worker(&mut self, router: &RouterId, id: &WorkerId) -> Result<Option<Worker>> {
-        let worker = sqlx::query_as(select_workers!("w.id = $1 and w.router_id = $2 for no key update of w"));
-        Ok(worker.bind(id).bind(router).fetch_optional(&mut *self.sql).await?)
+        Ok(self.lock_workers(router, &[id]).await?.pop())
+    }
+
+    /// In the order given.
+    pub(crate) async fn lock_workers(&mut self, router: &RouterId, ids: &[&WorkerId]) -> Result<Vec<Worker>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let workers = sqlx::query_as(concat!(
+            "select found.* from unnest($1) wanted, lateral (",
+            select_workers!("w.id = wanted and w.router_id = $2 for no key update of w"),
+            ") found"
+        ));
+        Ok(workers.bind(ids).bind(router).fetch_all(&mut *self.sql).await?)
     }
 
     /// Makes a queued Worker with its session and workspace. It is locked until the transaction ends.

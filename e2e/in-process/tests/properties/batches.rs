@@ -1,0 +1,129 @@
+//! Events that come together share a transaction, and nothing else shows it.
+
+use futures_util::future::join_all;
+use rand::RngExt;
+use rand::rngs::StdRng;
+use superagent_domain::config::Proactivity;
+use superagent_domain::routing::{Disposition, Origin};
+use superagent_domain::{Event, EventKind, Head, Reason, ReplicaId};
+use superagent_store::{Receipt, Result};
+use tokio::task::unconstrained;
+
+use crate::seeds::{Seen, for_each_seed, pick};
+use crate::world::{World, event, retry, thread, verdict};
+
+const EVENTS: usize = 80;
+const THREADS: u64 = 12;
+
+/// With no generated id in it. Workers are known by the name of their first subscription.
+const OUTCOME: &str = "
+    with named as (select w.*, (select min(name) from subscriptions where worker_id = w.id) as label from workers w)
+    select concat_ws(' ', t.key, disposition, replace(reason, coalesce(w.name, ''), ''), is_context, w.label,
+                     (select array(select key & 1099511627775 from unnest(keys) key order by 1) from documents where trigger_id = t.id),
+                     (select count(*) from inbox where body = t.id),
+                     'at', rank() over (partition by thread_id order by seq))
+    from triggers t left join named w on w.id = t.worker_id
+    union all select concat_ws(' ', label, phase, requester, unread, woken, due_at is null, stuck)
+    from named w join sessions s on s.id = w.session_id
+    order by 1";
+
+async fn ingest(world: &World, origin: &Origin, event: &Event) -> Result<Receipt> {
+    let (verdict, problem) = (verdict(event, Proactivity::Observe), Reason::ForgeUnavailable.because("slow"));
+    world.store.ingest(origin, event, if event.text == "Held." { Err(&problem) } else { Ok(&verdict) }).await
+}
+
+/// Six Workers on the first eight threads. The first two have two each, and the first four are running and paused by the watchdog.
+async fn team(world: &World) -> Origin {
+    let (origin, mut workers) = (world.reset().await, Vec::new());
+    for position in 0..6 {
+        let worker = world.new_worker(&origin).await.unwrap();
+        if position < 4 {
+            let lease = world.store.claim(&ReplicaId::generate(), &worker.session).await.unwrap().unwrap();
+            world.admit(&lease).await.unwrap();
+        }
+        workers.push(worker);
+    }
+    world.column("update sessions set stuck = true where owner is not null returning id").await;
+    for (number, worker) in (1..=8).zip(workers.iter().cycle()) {
+        let (key, name) = (thread(number), format!("thread-{number}"));
+        world.store.apply_subscription(&origin, &key, &worker.id, &name, &name).await.unwrap().unwrap();
+    }
+    origin
+}
+
+fn invent(rng: &mut StdRng) -> Vec<Event> {
+    let mut events: Vec<Event> = Vec::new();
+    for position in 0..EVENTS {
+        let number = rng.random_range(1..=THREADS);
+        // Which of two threads first reaches their one Worker is a race, so there it must not matter.
+        let (login, text) = match number {
+            1 | 2 | 7 | 8 => ("maintainer", "Two words."),
+            _ => (
+                pick(rng, &["maintainer", "maintainer", "maintainer", "writer", "stranger", "agent"]),
+                pick(rng, &["@agent please", "Just talking.", "More of it, 请看", "", "@agent status"]),
+            ),
+        };
+        let text = if number == THREADS && rng.random_bool(0.3) { "Held." } else { text };
+        let new = event(format!("event-{position}"), number, EventKind::Commented, login, text);
+        events.push(events.last().filter(|_| rng.random_bool(0.1)).cloned().unwrap_or(new));
+    }
+    events
+}
+
+#[tokio::test]
+async fn events_that_come_together_end_as_they_would_one_by_one() {
+    let world = World::new().await;
+    let expected = ["delivered", "undecided", "batched", "filtered", "answered", "held", "together"];
+    for_each_seed(3, &expected, async |mut rng| {
+        let (events, origin) = (invent(&mut rng), team(&world).await);
+        for event in &events {
+            retry(async || ingest(&world, &origin, event).await).await.unwrap();
+        }
+        let one_by_one = world.column(OUTCOME).await;
+        let together = async || {
+            let origin = team(&world).await;
+            // If Tokio made some of them yield first, they would not come in order.
+            let receipts = unconstrained(join_all(events.iter().map(|event| ingest(&world, &origin, event))));
+            receipts.await.into_iter().collect::<Result<Vec<_>>>()
+        };
+        for (event, receipt) in events.iter().zip(retry(together).await.unwrap()) {
+            let key = sqlx::query_scalar::<_, String>("select key from triggers where id = $1");
+            assert_eq!(key.bind(&receipt.trigger).fetch_one(&world.sql).await.unwrap(), event.key);
+        }
+        assert_eq!(world.column(OUTCOME).await, one_by_one);
+        let seen = "select disposition from triggers
+                    union select 'together' from documents group by xmin::text having count(*) > 1";
+        Seen::from_iter(world.column(seen).await)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_locked_thread_holds_up_only_its_own_events() {
+    let world = World::new().await;
+    let (origin, mut rival) = (team(&world).await, world.sql.begin().await.unwrap());
+    sqlx::query("select from threads where key like '%#3' for update").execute(&mut *rival).await.unwrap();
+    let comment = async |number: u64| {
+        let event = event(format!("event-{number}"), number, EventKind::Commented, "maintainer", "More.");
+        retry(async || ingest(&world, &origin, &event).await).await.unwrap().disposition
+    };
+    let others = async {
+        let others = join_all([4, 5, 6].map(comment)).await;
+        rival.rollback().await.unwrap();
+        others
+    };
+    // The first is stored alone, and the rest start in one batch.
+    let (first, locked, others) = tokio::join!(biased; comment(1), comment(3), others);
+    assert_eq!([vec![first, locked], others].concat(), [Disposition::Delivered; 5]);
+}
+
+#[tokio::test]
+async fn twins_without_a_thread_are_stored_once() {
+    let world = World::new().await;
+    let origin = world.reset().await;
+    let head = Some(Head { sha: "unknown".into(), branch: None, run: None });
+    let twin = Event { number: None, head, ..event("run".into(), 1, EventKind::CiPassed, "ci[bot]", "test") };
+    let receipts = join_all([&twin; 8].map(async |twin| ingest(&world, &origin, twin).await.unwrap())).await;
+    assert_eq!(receipts.iter().filter(|receipt| !receipt.duplicate).count(), 1);
+    assert!(receipts.iter().all(|receipt| receipt.trigger == receipts[0].trigger));
+}

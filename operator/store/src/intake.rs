@@ -1,0 +1,124 @@
+//! Events that reach a source together share a transaction, since most of a statement's cost is the same for one row as for many.
+//!
+//! Nothing waits for company. An event is stored alone unless others are under way, and a batch is what came during the last.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use superagent_domain::routing::{Origin, Verdict};
+use superagent_domain::{Event, Problem, ThreadKey};
+use tokio::sync::{Mutex as Turn, OwnedMutexGuard, oneshot};
+use tokio::time::timeout;
+
+use crate::ingest::Arrival;
+use crate::pool::{ACQUIRE_TIMEOUT, Patience};
+use crate::{Receipt, Result, Store};
+
+const BATCH: usize = 64;
+
+/// A value for each key, for as long as anyone has it.
+struct InUse<K, V>(Mutex<HashMap<K, Weak<V>>>);
+
+impl<K, V> Default for InUse<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Default> InUse<K, V> {
+    fn get(&self, key: K) -> Arc<V> {
+        let mut all = self.0.lock();
+        all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let new = Arc::default();
+            all.retain(|_, value| value.strong_count() > 0);
+            all.insert(key, Arc::downgrade(&new));
+            new
+        })
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Intakes(InUse<Origin, Intake>);
+
+#[derive(Default)]
+struct Intake {
+    /// One event of each thread is under way at a time, so that none overtakes another that has left its batch.
+    threads: InUse<ThreadKey, Turn<()>>,
+    waiting: Mutex<Vec<(Arrival, oneshot::Sender<Receipt>)>>,
+    /// Whoever has it stores the next batch.
+    turn: Turn<()>,
+}
+
+impl Intake {
+    async fn turn_in_thread(&self, event: &Event) -> sqlx::Result<Option<OwnedMutexGuard<()>>> {
+        let Some(thread) = event.thread_key() else { return Ok(None) };
+        let turn = timeout(ACQUIRE_TIMEOUT, self.threads.get(thread).lock_owned()).await;
+        turn.map(Some).map_err(|_| sqlx::Error::PoolTimedOut)
+    }
+
+    fn next_batch(&self) -> (Vec<Arrival>, Vec<oneshot::Sender<Receipt>>) {
+        let mut waiting = self.waiting.lock();
+        let taken = waiting.len().min(BATCH);
+        waiting.drain(..taken).unzip()
+    }
+}
+
+impl Store {
+    /// Stores an event. Without a verdict it is held, for [`Self::release`].
+    pub async fn ingest(
+        &self,
+        origin: &Origin,
+        event: &Event,
+        verdict: Result<&Verdict, &Problem>,
+    ) -> Result<Receipt> {
+        let (intake, arrival) = (self.intakes.0.get(origin.clone()), || Arrival::new(origin, event, verdict));
+        let _turn = intake.turn_in_thread(event).await?;
+        if Arc::strong_count(&intake) > 1
+            && !verdict.is_ok_and(|verdict| crate::placing::reaches_beyond_thread(event, verdict))
+            && let Some(receipt) = self.ingest_with_others(&intake, origin, arrival()).await
+        {
+            return Ok(receipt);
+        }
+        // A session that loses a race resumes from its log, but a forge never delivers again.
+        match self.ingest_alone(origin, arrival()).await {
+            Err(error) if error.is_lost_race() => self.ingest_alone(origin, arrival()).await,
+            stored => stored,
+        }
+    }
+
+    async fn ingest_alone(&self, origin: &Origin, arrival: Arrival) -> Result<Receipt> {
+        let mut receipts = self.begin().await?.take_in(origin, vec![arrival]).await?;
+        Ok(receipts.pop().flatten().ok_or(sqlx::Error::RowNotFound)?)
+    }
+
+    /// None if it has to try alone. That is all that a batch's failure means, whichever event caused it.
+    async fn ingest_with_others(
+        &self,
+        intake: &Intake,
+        origin: &Origin,
+        arrival: Arrival,
+    ) -> Option<Receipt> {
+        let (answer, mut receipt) = oneshot::channel();
+        intake.waiting.lock().push((arrival, answer));
+        loop {
+            let _turn = tokio::select! {
+                biased;
+                receipt = &mut receipt => return receipt.ok(),
+                turn = intake.turn.lock() => turn,
+            };
+            let (arrivals, answers) = intake.next_batch();
+            let storing = async { self.begin_with(Patience::Short).await?.take_in(origin, arrivals).await };
+            match timeout(ACQUIRE_TIMEOUT, storing).await.unwrap_or(Err(crate::Error::Silent)) {
+                Ok(receipts) => {
+                    for (answer, receipt) in answers.into_iter().zip(receipts) {
+                        // Its caller may have gone.
+                        _ = receipt.map(|receipt| answer.send(receipt));
+                    }
+                }
+                Err(error) => tracing::debug!(%error, "storing a batch of events"),
+            }
+        }
+    }
+}
