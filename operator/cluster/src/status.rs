@@ -18,8 +18,9 @@ use crate::cache::{Key, Kind};
 use crate::queue::Again;
 use crate::{Cluster, MANAGER, Result, unless};
 
-/// Counters and progress lines reach the API server at most this often for each object.
-pub(crate) const COALESCE: Duration = Duration::from_secs(2);
+/// Counters and progress lines reach the API server at most this often for each object. With the watchdog's writes, that
+/// leaves a busy Worker under one every two seconds.
+pub(crate) const COALESCE: Duration = Duration::from_secs(3);
 const MESSAGE_CHARS: usize = 600;
 const EVENT_NOTE_BYTES: usize = 1000;
 
