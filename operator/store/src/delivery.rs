@@ -33,9 +33,9 @@ impl Tx {
         let (origin, event) = (&trigger.origin, &trigger.event);
         let is_told = event.is_from_a_person() && !worker.is_muted();
         if !trigger.may_steer(worker) {
-            if let Some(thread) = event.thread_key().filter(|_| is_told) {
+            if is_told {
                 let why = "This work is on a repository that you may not use, so I cannot take that in.";
-                self.refuse_once(origin, &format!("{} {}", event.author.login, worker.id), &thread, why)
+                self.refuse_trigger_once(trigger, &format!("{} {}", event.author.login, worker.id), why)
                     .await?;
             }
             (trigger.disposition, trigger.worker) = (Disposition::Filtered, None);
@@ -52,7 +52,7 @@ impl Tx {
                 if let Some(chat) = event.chat().filter(|chat| !chat.pressed) {
                     let taken =
                         Outbound::Reaction { channel: chat.channel.clone(), message: chat.message.clone() };
-                    self.enqueue_about(origin, &worker.id, &taken).await?;
+                    self.enqueue_answer(trigger, Some(&worker.id), &taken).await?;
                 }
             }
             (Consent::Asked(id, true), Some(thread)) if event.is_from_a_person() => {

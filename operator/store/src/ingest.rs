@@ -76,8 +76,8 @@ impl Store {
 }
 
 impl Tx {
-    /// Commits, and gives each event's receipt. One that shares a thread or a Worker with an earlier one is left out, since
-    /// that may have changed them.
+    /// Commits, and gives each event's receipt. One that shares a thread, a commit or a Worker with another is left out, since
+    /// that may have changed where it goes.
     pub(crate) async fn take_in(
         mut self,
         origin: &Origin,
@@ -85,6 +85,12 @@ impl Tx {
     ) -> Result<Vec<Option<Receipt>>> {
         let events = Vec::from_iter(arrivals.iter().map(|arrival| &arrival.trigger.event));
         let ids = self.lock_threads_of(origin, &events).await?;
+        let moved_heads = HashSet::<String>::from_iter(
+            events
+                .iter()
+                .filter(|event| event.number.is_some())
+                .filter_map(|event| Some(event.head.as_ref()?.sha.clone())),
+        );
         let mut earlier = self.earlier_receipts(origin, &events).await?;
         let mut threads = self.look_at_threads(&origin.router, &Vec::from_iter(ids.iter().flatten())).await?;
         let (mut receipts, mut placed, mut busy_workers) = (Vec::new(), Vec::new(), HashSet::new());
@@ -96,6 +102,8 @@ impl Tx {
             let thread = id.as_ref().and_then(|id| threads.remove(id));
             let subscriber = thread.as_ref().and_then(|thread| thread.subscriber.as_ref());
             let is_shared = (id.is_some() && thread.is_none())
+                || (id.is_none()
+                    && trigger.event.head.as_ref().is_some_and(|head| moved_heads.contains(&head.sha)))
                 || subscriber.is_some_and(|worker| !busy_workers.insert(worker.id.clone()));
             if first.is_some() || is_shared {
                 receipts.push(first);

@@ -5,18 +5,23 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use superagent_domain::routing::{Origin, Verdict};
 use superagent_domain::{Event, Problem, ThreadKey};
-use tokio::sync::{Mutex as Turn, OwnedMutexGuard, oneshot};
-use tokio::time::timeout;
+use tokio::sync::{Mutex as Turn, OwnedMutexGuard, Semaphore, oneshot};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::ingest::Arrival;
 use crate::pool::{ACQUIRE_TIMEOUT, Patience};
-use crate::{Receipt, Result, Store};
+use crate::{Error, Receipt, Result, Store, lanes, placing};
 
 const BATCH: usize = 64;
+/// While one waits for the disk or the operator, Postgres works on the other.
+const BATCHES_AT_ONCE: usize = 2;
+/// For a batch to start, and again for it to end. It bounds the queue while Postgres is away.
+const BATCH_DEADLINE: Duration = Duration::from_secs(1);
 
 /// A value for each key, for as long as anyone has it.
 struct InUse<K, V>(Mutex<HashMap<K, Weak<V>>>);
@@ -42,24 +47,33 @@ impl<K: Eq + Hash, V: Default> InUse<K, V> {
 #[derive(Default)]
 pub(crate) struct Intakes(InUse<Origin, Intake>);
 
-#[derive(Default)]
 struct Intake {
     /// One event of each thread is under way at a time, so that none overtakes another that has left its batch.
     threads: InUse<ThreadKey, Turn<()>>,
     waiting: Mutex<Vec<(Arrival, oneshot::Sender<Receipt>)>>,
-    /// Whoever has it stores the next batch.
-    turn: Turn<()>,
+    /// Whoever gets one stores the next batch.
+    batches: Semaphore,
+}
+
+impl Default for Intake {
+    fn default() -> Self {
+        Self {
+            threads: InUse::default(),
+            waiting: Mutex::default(),
+            batches: Semaphore::new(BATCHES_AT_ONCE),
+        }
+    }
 }
 
 impl Intake {
-    async fn turn_in_thread(&self, event: &Event) -> sqlx::Result<Option<OwnedMutexGuard<()>>> {
-        let Some(thread) = event.thread_key() else { return Ok(None) };
-        let turn = timeout(ACQUIRE_TIMEOUT, self.threads.get(thread).lock_owned()).await;
-        turn.map(Some).map_err(|_| sqlx::Error::PoolTimedOut)
+    /// A thread that is stuck is not waited for here, but in Postgres, where its lane has a limit.
+    async fn turn_in_thread(&self, event: &Event) -> Option<OwnedMutexGuard<()>> {
+        timeout(ACQUIRE_TIMEOUT, self.threads.get(event.thread_key()?).lock_owned()).await.ok()
     }
 
     fn next_batch(&self) -> (Vec<Arrival>, Vec<oneshot::Sender<Receipt>>) {
         let mut waiting = self.waiting.lock();
+        waiting.retain(|(_, answer)| !answer.is_closed());
         let taken = waiting.len().min(BATCH);
         waiting.drain(..taken).unzip()
     }
@@ -74,9 +88,10 @@ impl Store {
         verdict: Result<&Verdict, &Problem>,
     ) -> Result<Receipt> {
         let (intake, arrival) = (self.intakes.0.get(origin.clone()), || Arrival::new(origin, event, verdict));
-        let _turn = intake.turn_in_thread(event).await?;
+        let turn = intake.turn_in_thread(event).await;
         if Arc::strong_count(&intake) > 1
-            && !verdict.is_ok_and(|verdict| crate::placing::reaches_beyond_thread(event, verdict))
+            && turn.is_some() == event.thread_key().is_some()
+            && !verdict.is_ok_and(|verdict| placing::reaches_beyond_thread(event, verdict))
             && let Some(receipt) = self.ingest_with_others(&intake, origin, arrival()).await
         {
             return Ok(receipt);
@@ -100,17 +115,22 @@ impl Store {
         origin: &Origin,
         arrival: Arrival,
     ) -> Option<Receipt> {
-        let (answer, mut receipt) = oneshot::channel();
+        let ((answer, mut receipt), deadline) = (oneshot::channel(), Instant::now() + BATCH_DEADLINE);
         intake.waiting.lock().push((arrival, answer));
         loop {
-            let _turn = tokio::select! {
+            let _permit = tokio::select! {
                 biased;
                 receipt = &mut receipt => return receipt.ok(),
-                turn = intake.turn.lock() => turn,
+                () = sleep_until(deadline) => return None,
+                permit = intake.batches.acquire() => permit,
             };
             let (arrivals, answers) = intake.next_batch();
+            if arrivals.is_empty() {
+                break;
+            }
+            lanes::count_company(arrivals.len() - 1);
             let storing = async { self.begin_with(Patience::Short).await?.take_in(origin, arrivals).await };
-            match timeout(ACQUIRE_TIMEOUT, storing).await.unwrap_or(Err(crate::Error::Silent)) {
+            match timeout(BATCH_DEADLINE, storing).await.unwrap_or(Err(Error::Silent)) {
                 Ok(receipts) => {
                     for (answer, receipt) in answers.into_iter().zip(receipts) {
                         // Its caller may have gone.
@@ -120,5 +140,7 @@ impl Store {
                 Err(error) => tracing::debug!(%error, "storing a batch of events"),
             }
         }
+        // It is in the other batch.
+        receipt.await.ok()
     }
 }

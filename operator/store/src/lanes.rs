@@ -87,6 +87,11 @@ impl Drop for Place {
     }
 }
 
+/// For work that shares the next place, so that a flood in batches still counts as one.
+pub(crate) fn count_company(others: usize) {
+    _ = LANE.try_with(|(lane, _)| lane.rate.lock().0 += others as f64);
+}
+
 /// A task that has a place does not wait for a second, which those behind its locks could be holding.
 pub(crate) async fn take_place() -> sqlx::Result<Option<Place>> {
     let lane = LANE.try_with(Clone::clone).ok().filter(|(_, held)| held.load(Ordering::Relaxed) == 0);

@@ -9,7 +9,7 @@ use superagent_domain::{Desk, Outbound, OutboxId, Redactor, Sent, ThreadKey, Wor
 use crate::audit::{self, causes_of_worker};
 use crate::inbox::Urgency;
 use crate::json::Json;
-use crate::{Mail, Result, Signal, Store, Tx};
+use crate::{Mail, Result, Signal, Store, Trigger, Tx};
 
 /// The right to try one send, until its deadline.
 #[derive(Clone, Debug)]
@@ -32,7 +32,7 @@ impl Tx {
         worker: Option<&WorkerId>,
         message: &Outbound,
     ) -> Result<OutboxId> {
-        self.insert_message(origin, worker, worker, message).await
+        self.insert_message(origin, worker, worker, None, message).await
     }
 
     /// Queues what code says about a Worker.
@@ -42,7 +42,17 @@ impl Tx {
         worker: &WorkerId,
         message: &Outbound,
     ) -> Result<OutboxId> {
-        self.insert_message(origin, None, Some(worker), message).await
+        self.insert_message(origin, None, Some(worker), None, message).await
+    }
+
+    /// Queues what code says to a trigger while it is being placed, when no row says yet that it is the cause.
+    pub(crate) async fn enqueue_answer(
+        &mut self,
+        trigger: &Trigger,
+        about: Option<&WorkerId>,
+        message: &Outbound,
+    ) -> Result<()> {
+        self.insert_message(&trigger.origin, None, about, Some(trigger), message).await.map(drop)
     }
 
     async fn insert_message(
@@ -50,6 +60,7 @@ impl Tx {
         origin: &Origin,
         worker: Option<&WorkerId>,
         cause: Option<&WorkerId>,
+        answers: Option<&Trigger>,
         message: &Outbound,
     ) -> Result<OutboxId> {
         let id = OutboxId::generate();
@@ -62,10 +73,13 @@ impl Tx {
              lately as (
                  select t.id, t.author, t.seq, t.disposition in ('held', 'undecided') as waits from threads h
                  cross join lateral (select * from triggers where thread_id = h.id order by seq desc limit 20) t
-                 where $9::text is null and h.connection = $8 and h.key = $4 and t.disposition not in ('filtered', 'batched')),
+                 where $9::text is null and h.connection = $8 and h.key = $4 and t.disposition not in ('filtered', 'batched')
+                   and t.id is distinct from $10
+                 union all select $10, $11, null, true where $10 is not null),
              answered as (select * from lately where waits or seq = (select max(seq) from lately having not bool_or(waits)))
              insert into outbox (id, router_id, source, lane, worker_id, message, cause_id, people, triggers)
-             select $1, $2, $3, $4, $5, $6, $9, people || array(select distinct author from answered), triggers || array(select id from answered)
+             select $1, $2, $3, $4, $5, $6, $9, array(select unnest(people) union select author from answered order by 1),
+                    array(select id from answered) || (array_remove(triggers, $10))[:5 - num_nonnulls($10)]
              from (select ",
             causes_of_worker!("$9"),
             ") causes"
@@ -79,6 +93,8 @@ impl Tx {
         .bind(message.repository().is_none())
         .bind(origin.connection())
         .bind(cause)
+        .bind(answers.map(|trigger| &trigger.id))
+        .bind(answers.map(|trigger| storable(&trigger.event.signature()).into_owned()))
         .execute(&mut *self.sql)
         .await?;
         self.raise(Signal::Outbox);

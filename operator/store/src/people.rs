@@ -9,7 +9,7 @@ use superagent_domain::text::storable;
 use superagent_domain::{Outbound, Person, RouterId, ThreadKey, plain_login};
 
 use crate::json::Json;
-use crate::{Result, Store, Tx};
+use crate::{Result, Store, Trigger, Tx};
 
 /// The UID of the namespace named `$1`, as of its latest Router.
 macro_rules! namespace_uid {
@@ -128,6 +128,21 @@ impl Tx {
     ) -> Result<()> {
         if self.is_first_refusal(origin, subject).await? {
             self.enqueue(origin, None, &Outbound::comment(thread, why.to_owned())).await?;
+        }
+        Ok(())
+    }
+
+    /// The same, to a trigger that is being placed.
+    pub(crate) async fn refuse_trigger_once(
+        &mut self,
+        trigger: &Trigger,
+        subject: &str,
+        why: &str,
+    ) -> Result<()> {
+        if let Some(thread) = trigger.event.thread_key()
+            && self.is_first_refusal(&trigger.origin, subject).await?
+        {
+            self.enqueue_answer(trigger, None, &Outbound::comment(&thread, why.to_owned())).await?;
         }
         Ok(())
     }

@@ -28,17 +28,17 @@ impl Tx {
         if let Some(thread) = thread.as_mut().filter(|thread| thread.subscriber.is_none()) {
             self.match_by_branch(trigger, thread, verdict).await?;
         }
-        let (origin, event) = (&trigger.origin, &trigger.event);
+        let event = &trigger.event;
         let subscriber = thread.as_ref().and_then(|thread| thread.subscriber.as_ref());
-        if let Some(key) = event.thread_key() {
-            if let Some(answer) = self.obey(trigger, verdict, subscriber).await? {
-                self.enqueue(origin, None, &Outbound::comment(&key, answer)).await?;
-                (trigger.disposition, trigger.reason) = (Disposition::Answered, PLAIN_COMMAND.into());
-                return Ok(None);
-            }
-            if let Verdict::Stranger { refusal: Some(why), .. } = verdict {
-                self.refuse_once(origin, &event.author.login, &key, why).await?;
-            }
+        if let Some(key) = event.thread_key()
+            && let Some(answer) = self.obey(trigger, verdict, subscriber).await?
+        {
+            self.enqueue_answer(trigger, None, &Outbound::comment(&key, answer)).await?;
+            (trigger.disposition, trigger.reason) = (Disposition::Answered, PLAIN_COMMAND.into());
+            return Ok(None);
+        }
+        if let Verdict::Stranger { refusal: Some(why), .. } = verdict {
+            self.refuse_trigger_once(trigger, &event.author.login, why).await?;
         }
         trigger.is_context = verdict.is_context() && event.kind.is_message();
         let mut route = route(verdict, thread.as_ref().map(LockedThread::state).unwrap_or_default());

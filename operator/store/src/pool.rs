@@ -57,7 +57,7 @@ impl Pool {
     async fn borrow(&self, undo: &'static str) -> sqlx::Result<Borrowed> {
         let place = take_place().await?;
         match timeout(ACQUIRE_TIMEOUT, self.connections.get()).await {
-            Ok(Ok(connection)) => Ok(Borrowed { connection: Some(connection), undo, _place: place }),
+            Ok(Ok(connection)) => Ok(Borrowed { connection: Some(connection), undo, place }),
             Ok(Err(PoolError::Backend(error))) => Err(error),
             _ => Err(sqlx::Error::PoolTimedOut),
         }
@@ -65,7 +65,6 @@ impl Pool {
 
     /// Dropping it without [`Borrowed::commit`] rolls it back.
     pub async fn begin(&self, patience: Patience) -> sqlx::Result<Borrowed> {
-        let mut borrowed = self.borrow("rollback").await?;
         // Transactions find rows by key, so one plan does for all. Postgres would make another for each short array.
         let begin = match patience {
             Patience::Full => "begin; set local plan_cache_mode = force_generic_plan",
@@ -73,8 +72,16 @@ impl Pool {
                 "begin; set local plan_cache_mode = force_generic_plan; set local lock_timeout = '25ms'"
             }
         };
-        borrowed.execute(begin).await?;
-        Ok(borrowed)
+        // After a failover, each connection that was used just before it fails once.
+        let mut tries_left = CONNECTIONS;
+        loop {
+            let mut borrowed = self.borrow("rollback").await?;
+            match borrowed.execute(begin).await {
+                Ok(_) => return Ok(borrowed),
+                Err(error) if tries_left == 0 => return Err(error),
+                Err(_) => tries_left -= 1,
+            }
+        }
     }
 
     async fn run<T>(&self, work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>) -> sqlx::Result<T> {
@@ -89,7 +96,7 @@ pub(crate) struct Borrowed {
     connection: Option<Object<Connector>>,
     /// If its work fails or is dropped, an answer to this shows that the connection is idle again.
     undo: &'static str,
-    _place: Option<Place>,
+    place: Option<Place>,
 }
 
 impl Borrowed {
@@ -109,7 +116,9 @@ impl Borrowed {
 impl Drop for Borrowed {
     fn drop(&mut self) {
         let (Some(mut connection), undo) = (self.connection.take(), self.undo) else { return };
+        let place = self.place.take();
         tokio::spawn(async move {
+            let _place = place;
             match timeout(ACQUIRE_TIMEOUT, connection.sql.execute(undo)).await {
                 Ok(Ok(_)) => connection.idle_since = Some(Instant::now()),
                 _ => drop(Object::take(connection)),

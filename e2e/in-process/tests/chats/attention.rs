@@ -93,6 +93,14 @@ async fn plain_commands_call_no_model<C: Chat>() {
     room.hears(&elsewhere, &format!("Stopped {}", worker.name)).await;
     assert!(room.rests(&worker, Phase::Stopped).await.report.contains("Ann"));
     assert_eq!(room.model.calls(), (1, 2));
+
+    let causes = "select split_part(people[1], ' ', 1) || ' ' || cardinality(people) || ' ' || (event::json ->> 'text')
+                  from outbox o join triggers t on t.id = triggers[1] order by o.seq";
+    let causes = room.column(causes).await;
+    for (person, said) in [("Ann 1 ", "fix"), ("Ben 1 ", "Status?"), ("Ann 1 ", "please stop!")] {
+        assert!(causes.iter().any(|cause| cause.starts_with(person) && cause.contains(said)), "{causes:?}");
+    }
+    assert!(room.column("select message from outbox where people = '{}'").await.is_empty());
 }
 
 async fn stop_calls_off_a_request_that_has_not_started<C: Chat>() {

@@ -1,19 +1,25 @@
 //! Events that come together share a transaction, and nothing else shows it.
 
+use std::time::Duration;
+
 use futures_util::future::join_all;
 use rand::RngExt;
 use rand::rngs::StdRng;
 use superagent_domain::config::Proactivity;
 use superagent_domain::routing::{Disposition, Origin};
 use superagent_domain::{Event, EventKind, Head, Reason, ReplicaId};
+use superagent_in_process::until;
 use superagent_store::{Receipt, Result};
 use tokio::task::unconstrained;
+use tokio::time::timeout;
 
 use crate::seeds::{Seen, for_each_seed, pick};
 use crate::world::{World, event, retry, thread, verdict};
 
 const EVENTS: usize = 80;
 const THREADS: u64 = 12;
+/// An event waits only so long for its thread's earlier ones, so a slower case is tried again.
+const KEEPS_ORDER: Duration = Duration::from_secs(3);
 
 /// With no generated id in it. Workers are known by the name of their first subscription.
 const OUTCOME: &str = "
@@ -25,6 +31,8 @@ const OUTCOME: &str = "
     from triggers t left join named w on w.id = t.worker_id
     union all select concat_ws(' ', label, phase, requester, unread, woken, due_at is null, stuck)
     from named w join sessions s on s.id = w.session_id
+    union all select concat_ws(' ', lane, people, (select array_agg(key order by key) from triggers t where t.id = any(o.triggers)))
+    from outbox o
     order by 1";
 
 async fn ingest(world: &World, origin: &Origin, event: &Event) -> Result<Receipt> {
@@ -84,7 +92,11 @@ async fn events_that_come_together_end_as_they_would_one_by_one() {
             let origin = team(&world).await;
             // If Tokio made some of them yield first, they would not come in order.
             let receipts = unconstrained(join_all(events.iter().map(|event| ingest(&world, &origin, event))));
-            receipts.await.into_iter().collect::<Result<Vec<_>>>()
+            timeout(KEEPS_ORDER, receipts)
+                .await
+                .map_err(|_| sqlx::Error::PoolTimedOut)?
+                .into_iter()
+                .collect::<Result<Vec<_>>>()
         };
         for (event, receipt) in events.iter().zip(retry(together).await.unwrap()) {
             let key = sqlx::query_scalar::<_, String>("select key from triggers where id = $1");
@@ -98,23 +110,58 @@ async fn events_that_come_together_end_as_they_would_one_by_one() {
     .await;
 }
 
+/// They go first, one alone and one in each batch, so that what comes with them is all in the next.
+fn crowd() -> impl Iterator<Item = Event> {
+    (101..=103)
+        .map(|number| event(format!("crowd-{number}"), number, EventKind::Commented, "writer", "Hello."))
+}
+
+async fn in_one_batch(world: &World, origin: &Origin, events: &[Event]) -> Vec<Disposition> {
+    let all = Vec::from_iter(crowd().chain(events.iter().cloned()));
+    let store = async |event| retry(async || ingest(world, origin, event).await).await.unwrap().disposition;
+    unconstrained(join_all(all.iter().map(store))).await.split_off(crowd().count())
+}
+
+fn comment(number: u64) -> Event {
+    event(format!("event-{number}"), number, EventKind::Commented, "maintainer", "More.")
+}
+
 #[tokio::test]
-async fn a_locked_thread_holds_up_only_its_own_events() {
+async fn a_batch_that_meets_a_locked_thread_still_stores_the_others() {
     let world = World::new().await;
     let (origin, mut rival) = (team(&world).await, world.sql.begin().await.unwrap());
     sqlx::query("select from threads where key like '%#3' for update").execute(&mut *rival).await.unwrap();
-    let comment = async |number: u64| {
-        let event = event(format!("event-{number}"), number, EventKind::Commented, "maintainer", "More.");
-        retry(async || ingest(&world, &origin, &event).await).await.unwrap().disposition
-    };
-    let others = async {
-        let others = join_all([4, 5, 6].map(comment)).await;
+    let (events, delivered) =
+        ([3, 4, 5, 6].map(comment), "select id from triggers where disposition = 'delivered'");
+    let releasing = async {
+        until("the others are stored", async || (world.column(delivered).await.len() == 3).then_some(()))
+            .await;
         rival.rollback().await.unwrap();
-        others
     };
-    // The first is stored alone, and the rest start in one batch.
-    let (first, locked, others) = tokio::join!(biased; comment(1), comment(3), others);
-    assert_eq!([vec![first, locked], others].concat(), [Disposition::Delivered; 5]);
+    let (stored, ()) = tokio::join!(in_one_batch(&world, &origin, &events), releasing);
+    assert_eq!(stored, [Disposition::Delivered; 4]);
+}
+
+#[tokio::test]
+async fn an_event_sees_what_another_in_its_batch_has_changed() {
+    let world = World::new().await;
+    let origin = team(&world).await;
+    // The Worker of threads 1 and 7 resumes for the comment, and is then there to hear of the close.
+    let id = "select worker_id from subscriptions where name = 'thread-1'";
+    let worker = world.store.worker(&origin.router, &world.column(id).await[0].parse().unwrap()).await;
+    world.stop(&worker.unwrap().unwrap()).await.unwrap();
+    let head = Some(Head { sha: "new".into(), branch: None, run: None });
+    let events = [
+        comment(1),
+        event("closed".into(), 7, EventKind::Closed, "maintainer", ""),
+        Event { head: head.clone(), ..event("push".into(), 3, EventKind::Pushed, "maintainer", "") },
+        Event { number: None, head, ..event("run".into(), 3, EventKind::CiPassed, "ci[bot]", "test") },
+    ];
+    in_one_batch(&world, &origin, &events).await;
+    let missed = "select later.key from triggers earlier join triggers later on later.seq > earlier.seq
+                  where (earlier.key, later.key, later.disposition) = ('event-1', 'closed', 'filtered')
+                     or (earlier.key, later.key) = ('push', 'run') and later.thread_id is null";
+    assert_eq!(world.column(missed).await, [""; 0]);
 }
 
 #[tokio::test]

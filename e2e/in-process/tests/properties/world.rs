@@ -17,7 +17,7 @@ const SETUP: &str = "
     alter database :name set deadlock_timeout = '50ms'";
 
 const EMPTY: &str = "
-    delete from documents; delete from texts;
+    delete from outbox; delete from documents; delete from texts;
     delete from log; delete from inbox; delete from spend; delete from triggers; delete from subscriptions;
     delete from workspaces; delete from workers; delete from threads; delete from sessions; delete from replicas;
     update installation set leader = null";
