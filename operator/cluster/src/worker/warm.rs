@@ -130,7 +130,15 @@ impl Cluster {
         // An earlier leader may have made the pod, and died before it could say so.
         match self.pods.get(&key) {
             Some(made) => Ok(self.store.assign_pod(&spare.id, made.uid().as_deref()).await?),
-            None => self.create_pod(&key, &spare.id, &pod, &config.workers, false).await,
+            None => {
+                let made = self.create_pod(&key, &spare.id, &pod, &config.workers, false).await;
+                // If it was retired meanwhile, no row and no pod would ever lead to its new claim.
+                let is_kept = |kept: &Spare| kept.id == spare.id && !kept.retired;
+                if made.is_err() && !self.store.spares(Some(&config.id)).await?.iter().any(is_kept) {
+                    self.remove_warm_objects(&key).await?;
+                }
+                made
+            }
         }
     }
 
