@@ -4,6 +4,7 @@
 pub mod people;
 pub mod system;
 mod team;
+mod visit;
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::process::Stdio;
@@ -13,6 +14,7 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWriteExt;
 
 pub use crate::team::{MODEL_KEY, Team, WEBHOOK_SECRET};
+pub use crate::visit::Visit;
 
 /// Where pods reach servers that run beside the cluster.
 pub const NODE: IpAddr = IpAddr::V4(Ipv4Addr::new(10, 200, 0, 1));

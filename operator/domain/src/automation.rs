@@ -95,10 +95,10 @@ impl Destination {
     /// None for a reaction, which nobody could see.
     pub fn redirect(&self, from: &str, message: &Outbound) -> Option<Outbound> {
         let Outbound::Chat(Post { text, buttons, .. }) = message else { return None };
-        let text = buttons
-            .iter()
-            .fold(format!("**{from}**: {text}"), |text, button| format!("{text}\n- {}", button.label));
-        Some(Outbound::comment(&self.thread, text))
+        Some(Outbound::comment(
+            &self.thread,
+            crate::chat::with_listed(&format!("**{from}**: {text}"), buttons),
+        ))
     }
 }
 

@@ -33,6 +33,11 @@ pub struct Button {
     pub says: String,
 }
 
+/// For a place that has no buttons.
+pub fn with_listed(text: &str, buttons: &[Button]) -> String {
+    buttons.iter().fold(text.to_owned(), |text, button| format!("{text}\n- {}", button.label))
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum ChatConnection {
     Slack(SlackConnection),

@@ -3,11 +3,10 @@
 use std::time::Instant;
 
 use serde_json::json;
-use superagent_scenarios::Team;
 use superagent_scenarios::people::{Credential, Person};
-use superagent_test_forges::{http_client, until};
+use superagent_scenarios::{Team, Visit};
+use superagent_test_forges::until;
 use superagent_test_models::Answer;
-use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::{PODLESS_IMAGE, refuse_podless_image};
 use crate::measure::{Sample, heading, without_budgets};
@@ -43,13 +42,8 @@ async fn interactive(team: &Team, person: &Person, workers: &[String]) -> [(&'st
         tokio::join!(run(&["ask", "Is all well?"]), answering);
     };
     let dashboard = async || {
-        let mut relay = person.starts(&["dashboard"]);
-        let link = BufReader::new(relay.stdout.take().unwrap()).lines().next_line().await.unwrap().unwrap();
-        let opened = http_client().get(&link).send().await.unwrap();
-        let cookie = opened.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap();
-        let first_page = format!("{}/dashboard/{}", link.split_once("/?").unwrap().0, team.namespace);
-        let page = http_client().get(first_page).header("cookie", cookie).send().await.unwrap();
-        assert!(page.text().await.unwrap().contains("In euros?"));
+        let (_, page) = Visit::by(person).await.get(&format!("/dashboard/{}", team.namespace)).await;
+        assert!(page.contains("In euros?"));
     };
     [
         ("send", sends),

@@ -118,10 +118,9 @@ pub(super) async fn call(
             State::Question if thread.key.is_chat() => {
                 Outbound::question(&thread.key, text.clone(), worker.reply_to.clone(), buttons.clone())
             }
-            State::Question => Outbound::comment(
-                &thread.key,
-                buttons.iter().fold(text.clone(), |text, button| format!("{text}\n- {}", button.label)),
-            ),
+            State::Question => {
+                Outbound::comment(&thread.key, superagent_domain::chat::with_listed(&text, &buttons))
+            }
             _ if Some(&thread.id) == asked_in => Outbound::comment(&thread.key, text.clone()),
             _ => Outbound::comment(&thread.key, brief(&text, CHAT_WORDS).into_owned()),
         };
