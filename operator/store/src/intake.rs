@@ -14,7 +14,7 @@ use tokio::sync::{Mutex as Turn, OwnedMutexGuard, Semaphore, oneshot};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::ingest::Arrival;
-use crate::pool::{ACQUIRE_TIMEOUT, Patience};
+use crate::pool::{ACQUIRE_TIMEOUT, Work};
 use crate::{Error, Receipt, Result, Store, lanes, placing};
 
 const BATCH: usize = 64;
@@ -129,7 +129,7 @@ impl Store {
                 break;
             }
             lanes::count_company(arrivals.len() - 1);
-            let storing = async { self.begin_with(Patience::Short).await?.take_in(origin, arrivals).await };
+            let storing = async { self.begin_for(Work::Batch).await?.take_in(origin, arrivals).await };
             match timeout(BATCH_DEADLINE, storing).await.unwrap_or(Err(Error::Silent)) {
                 Ok(receipts) => {
                     for (answer, receipt) in answers.into_iter().zip(receipts) {

@@ -168,11 +168,11 @@ impl Store {
     }
 
     pub async fn begin(&self) -> Result<Tx> {
-        self.begin_with(pool::Patience::Full).await
+        self.begin_for(pool::Work::ByKey).await
     }
 
-    async fn begin_with(&self, patience: pool::Patience) -> Result<Tx> {
-        Ok(Tx { sql: self.pool.begin(patience).await?, signals: self.signals.clone(), raised: Vec::new() })
+    async fn begin_for(&self, work: pool::Work) -> Result<Tx> {
+        Ok(Tx { sql: self.pool.begin(work).await?, signals: self.signals.clone(), raised: Vec::new() })
     }
 }
 

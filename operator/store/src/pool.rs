@@ -22,11 +22,32 @@ pub(crate) const CONNECTIONS: usize = 16;
 /// Well inside a forge's webhook deadline, so that an outage is answered and not timed out.
 pub(crate) const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// How long a transaction waits for a lock.
-pub(crate) enum Patience {
-    Full,
-    /// For one that takes locks out of order, or that others wait for. It gives up before Postgres looks for a deadlock.
-    Short,
+/// One plan does for all keys, though Postgres would make another for each short array. It must not be a scan of a table that
+/// is small only for now.
+macro_rules! by_key {
+    () => {
+        "begin; set local plan_cache_mode = force_generic_plan; set local random_page_cost = 1.1"
+    };
+}
+
+/// What a transaction does.
+#[derive(Clone, Copy)]
+pub(crate) enum Work {
+    ByKey,
+    /// It takes locks out of order, and others wait for it, so it gives up before Postgres looks for a deadlock.
+    Batch,
+    /// It goes through a history, and its plans depend on how much.
+    Bulk,
+}
+
+impl Work {
+    fn begin(self) -> &'static str {
+        match self {
+            Self::ByKey => by_key!(),
+            Self::Batch => concat!(by_key!(), "; set local lock_timeout = '25ms'"),
+            Self::Bulk => "begin",
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -64,19 +85,12 @@ impl Pool {
     }
 
     /// Dropping it without [`Borrowed::commit`] rolls it back.
-    pub async fn begin(&self, patience: Patience) -> sqlx::Result<Borrowed> {
-        // Transactions find rows by key, so one plan does for all. Postgres would make another for each short array.
-        let begin = match patience {
-            Patience::Full => "begin; set local plan_cache_mode = force_generic_plan",
-            Patience::Short => {
-                "begin; set local plan_cache_mode = force_generic_plan; set local lock_timeout = '25ms'"
-            }
-        };
+    pub async fn begin(&self, work: Work) -> sqlx::Result<Borrowed> {
         // After a failover, each connection that was used just before it fails once.
         let mut tries_left = CONNECTIONS;
         loop {
             let mut borrowed = self.borrow("rollback").await?;
-            match borrowed.execute(begin).await {
+            match borrowed.execute(work.begin()).await {
                 Ok(_) => return Ok(borrowed),
                 Err(error) if tries_left == 0 => return Err(error),
                 Err(_) => tries_left -= 1,

@@ -3,6 +3,7 @@
 use superagent_domain::{Event, Place, RouterId};
 
 use crate::json::Json;
+use crate::pool::Work;
 use crate::{Result, Store, Tx};
 
 pub(crate) const PURGED: &str = "it was purged";
@@ -118,7 +119,7 @@ impl Store {
         &self,
         Purge { router, older_than, workers: names, dry_run }: Purge<'_>,
     ) -> Result<Result<Purged, String>> {
-        let mut tx = self.begin().await?;
+        let mut tx = self.begin_for(Work::Bulk).await?;
         let workers = sqlx::query_scalar(purge_workers!(
             "select id from workers where router_id = $1 and ended_at is not null
                and (name = any($3) or not purged and ended_at < now() - make_interval(secs => $2)) for no key update"

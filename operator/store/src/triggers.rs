@@ -120,7 +120,7 @@ impl Store {
     pub async fn read_by(&self, session: &SessionId, worker: &WorkerId, limit: i64) -> Result<Vec<Trigger>> {
         let read = sqlx::query_as(select_triggers!(
             "where worker_id = $2 and disposition in ('dispatched', 'forwarded', 'delivered')
-               and not exists (select from inbox where session_id = $1 and kind = 'trigger' and body = t.id)
+               and id not in (select body from inbox where session_id = $1 and kind = 'trigger')
              order by seq desc limit $3"
         ));
         let newest_first = read.bind(session).bind(worker).bind(limit).fetch_all(&self.pool).await?;
@@ -142,6 +142,7 @@ impl Store {
 
     /// Triggers that a desk has read and not yet decided.
     pub async fn outstanding(&self, lease: &Lease) -> Result<Vec<Trigger>> {
+        // `not in` is hashed. As a join, a flood's inbox may be read once for each of its triggers.
         let outstanding = sqlx::query_as(select_triggers!(
             "where router_id = $2 and (disposition = 'undecided' and desk = $3 or disposition = 'batched' and released and $3 = 'proactive')
                and not exists (select from inbox where session_id = $1 and kind = 'trigger' and body = t.id)
