@@ -5,6 +5,7 @@ mod machine;
 mod no_cluster;
 mod operator;
 mod organisation;
+mod watchdog;
 
 use std::collections::HashMap;
 use std::net::SocketAddr;

@@ -22,6 +22,23 @@ pub async fn new_database() -> String {
     url.into()
 }
 
+/// A pod's token is taken to be its UID.
+pub(crate) fn surroundings(address: SocketAddr, oidc: Option<OidcSettings>) -> Surroundings {
+    let url = format!("http://{address}");
+    Surroundings {
+        public_url: Some(url.clone()),
+        pods: superagent_hub::Pods {
+            url,
+            verify: Box::new(|token| Box::pin(std::future::ready(Ok(Some(token))))),
+            package_hosts: vec![registry().local_addr().unwrap().to_string()],
+        },
+        gatekeeper: Box::new(NoCluster),
+        inspector: Some(Box::new(NoCluster)),
+        oidc,
+        guard: superagent_http::Guard::allowing_loopback(),
+    }
+}
+
 /// A replica on a runtime of its own, whose threads are named `operator`. Ending that runtime is a crash.
 pub struct Operator {
     pub address: SocketAddr,
@@ -34,7 +51,6 @@ pub struct Operator {
 }
 
 impl Operator {
-    /// A pod's token is taken to be its UID.
     pub async fn start(database_url: &str, configs: &Configs, address: SocketAddr) -> Self {
         Self::with_oidc(database_url, configs, address, None).await
     }
@@ -54,22 +70,8 @@ impl Operator {
             store.migrate().await.unwrap();
             let listener = tokio::net::TcpListener::bind(address).await.unwrap();
             let address = listener.local_addr().unwrap();
-            let verify_pod = Box::new(|token| Box::pin(std::future::ready(Ok(Some(token)))) as _);
             let replica = Replica::new(address.to_string());
-            let url = format!("http://{address}");
-            let surroundings = Surroundings {
-                public_url: Some(url.clone()),
-                pods: superagent_hub::Pods {
-                    url,
-                    verify: verify_pod,
-                    package_hosts: vec![registry().local_addr().unwrap().to_string()],
-                },
-                gatekeeper: Box::new(NoCluster),
-                inspector: Some(Box::new(NoCluster)),
-                oidc,
-                guard: superagent_http::Guard::allowing_loopback(),
-            };
-            let services = Services::new(&store, &replica, &configs, surroundings).unwrap();
+            let services = Services::new(&store, &replica, &configs, surroundings(address, oidc)).unwrap();
             tokio::spawn(async move { services.run(listener, async {}, stop).await.unwrap() });
             (address, store, replica)
         });

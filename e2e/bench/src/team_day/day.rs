@@ -12,7 +12,7 @@ use superagent_store::{NewWorker, Worker};
 use superagent_test_models::{Answer, ModelServer, Request};
 use tokio::process::Child;
 use tokio::sync::mpsc;
-use tokio::time::{sleep, sleep_until};
+use tokio::time::{interval, sleep, sleep_until};
 
 use super::Arm;
 use super::script::{Effect, Script, session_of};
@@ -23,6 +23,7 @@ use crate::measure::{start_daemon, without_budgets};
 const BATCH_SECONDS: f64 = 120.0;
 /// Longer than any step or batch.
 const QUIET_SECONDS: f64 = 150.0;
+const TICK: Duration = Duration::from_secs(2);
 
 enum Happening {
     Called(String),
@@ -113,6 +114,8 @@ impl Day {
             // Its first request must find it known as the hub.
             self.hub = Some(self.apply("hub", "Take care of everything that the team asks for.", true).await);
         }
+        let _watchdog = if self.arm.has_a_hub() { None } else { Some(self.bed.start_watchdog().await) };
+        let mut ticks = interval(TICK);
         self.began = Instant::now();
         let (workload, compression) = (self.workload.clone(), self.compression);
         let (mut messages, compressed) =
@@ -122,6 +125,7 @@ impl Day {
             let next_at = messages.peek().map_or(quiet_at, |message| self.began + compressed(message.at));
             tokio::select! {
                 Some(happening) = self.happenings.recv() => self.follow(happening).await,
+                _ = ticks.tick(), if !self.arm.has_a_hub() => self.hasten_judgements().await,
                 () = sleep_until(next_at.into()) => match messages.next() {
                     Some(message) if self.arm.has_a_hub() => self.backlog.push_back(self.as_text(message)),
                     Some(message) => self.post(message).await,
@@ -133,6 +137,12 @@ impl Day {
         }
         assert_eq!(self.model.rejections(), [""; 0]);
         self
+    }
+
+    /// The watchdog judges after ten minutes, which are compressed like everything else.
+    async fn hasten_judgements(&self) {
+        let hasten = sqlx::query("update watches set judged_at = judged_at - $1 * interval '1 second'");
+        hasten.bind(TICK.as_secs_f64() * (self.compression - 1.0)).execute(&self.bed.sql).await.unwrap();
     }
 
     async fn apply(&self, name: &str, task: &str, is_hub: bool) -> Worker {

@@ -83,11 +83,12 @@ fn report(days: &[Day], seeds: usize, compression: f64) {
         "Of those, uncached",
         "Of those, for routing",
         "Routing calls, and the first one's tokens",
+        "Judgements, and their tokens",
     ]);
     let own =
         Sample::from_iter(days[..seeds].iter().flat_map(|day| minutes(day, compression)).map(|(own, _)| own));
     println!(
-        "| The tasks' own model and tool time | {:.1} | {:.1} | | | | | | |",
+        "| The tasks' own model and tool time | {:.1} | {:.1} | | | | | | | |",
         own.percentile(50),
         own.percentile(95)
     );
@@ -108,9 +109,11 @@ fn report(days: &[Day], seeds: usize, compression: f64) {
         .map(|tokens| tokens / 1e6);
         let (p50, p95, calls) = (taken.percentile(50), taken.percentile(95), mean(|ledger| ledger.all.calls));
         println!(
-            "| {name} | {p50:.1} | {p95:.1} | {over:.1}% | {calls:.0} | {all:.2}M | {uncached:.2}M | {routing:.2}M | {:.0}, {:.0} |",
+            "| {name} | {p50:.1} | {p95:.1} | {over:.1}% | {calls:.0} | {all:.2}M | {uncached:.2}M | {routing:.2}M | {:.0}, {:.0} | {:.0}, {:.0} |",
             mean(|ledger| ledger.routing.calls),
             mean(|ledger| ledger.first_routing.unwrap_or(0)),
+            mean(|ledger| ledger.watching.calls),
+            mean(|ledger| ledger.watching.prompt),
         );
         curves.push((name, taken));
     }

@@ -8,7 +8,7 @@ use serde_json::json;
 use superagent_test_models::{Answer, Request, Said, ids};
 
 use super::Arm;
-use super::tokens::Ledger;
+use super::tokens::{Ledger, Purpose};
 use super::workload::{FOLLOW_UP_STEPS, Kind, STEPS, SUBJECTS, Workload};
 
 /// With its marker, 1,600 bytes.
@@ -52,7 +52,7 @@ pub struct Script {
 
 pub fn session_of(request: &Request) -> Option<String> {
     let Some(Said::User(opening)) = request.messages.first() else { return None };
-    ids(opening, "wrk_").into_iter().next().filter(|_| !request.is_routers())
+    ids(opening, "wrk_").into_iter().next().filter(|_| !request.is_routers() && !request.is_watchdogs())
 }
 
 fn rest(text: &str) -> Answer {
@@ -76,13 +76,15 @@ impl Script {
 
     pub fn answer(&mut self, request: &Request) -> (Answer, Vec<Effect>) {
         self.last_call = Instant::now();
+        if request.is_watchdogs() {
+            let tokens = self.ledger.count(request, "watchdog", Purpose::Watching);
+            let verdict = json!({"reason": "Each step does something new.", "state": "progressing"});
+            return (Answer::call("verdict", verdict).usage(tokens.prompt, tokens.cached, 40), Vec::new());
+        }
         let (session, news, mut effects) = (session_of(request), request.news(), Vec::new());
         let is_delegating = session.is_some() && session == self.hub && self.arm != Arm::OneSession;
-        let tokens = self.ledger.count(
-            request,
-            session.as_deref().unwrap_or("router"),
-            session.is_none() || is_delegating,
-        );
+        let purpose = if session.is_none() || is_delegating { Purpose::Routing } else { Purpose::Working };
+        let tokens = self.ledger.count(request, session.as_deref().unwrap_or("router"), purpose);
         match &session {
             Some(_) if is_delegating => {
                 let new = self

@@ -11,6 +11,13 @@ pub struct Tokens {
     pub cached: u64,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Working,
+    Routing,
+    Watching,
+}
+
 #[derive(Default)]
 pub struct Ledger {
     /// The last request of each session, and the last with each system prompt.
@@ -20,10 +27,11 @@ pub struct Ledger {
     pub routing: Tokens,
     /// The first of those prompts, which is little but the instructions and the tools.
     pub first_routing: Option<u64>,
+    pub watching: Tokens,
 }
 
 impl Ledger {
-    pub fn count(&mut self, request: &Request, session: &str, is_routing: bool) -> Tokens {
+    pub fn count(&mut self, request: &Request, session: &str, purpose: Purpose) -> Tokens {
         let repeated = [session, &request.system].map(|key| {
             self.latest.insert(key.into(), request.clone()).map_or(0, |earlier| request.repeats(&earlier))
         });
@@ -32,10 +40,15 @@ impl Ledger {
             prompt: request.bytes.div_ceil(4) as u64,
             cached: (repeated[0].max(repeated[1]) / 4) as u64,
         };
-        if is_routing {
+        if purpose == Purpose::Routing {
             self.first_routing.get_or_insert(call.prompt);
         }
-        for sum in [Some(&mut self.all), is_routing.then_some(&mut self.routing)].into_iter().flatten() {
+        let share = match purpose {
+            Purpose::Working => None,
+            Purpose::Routing => Some(&mut self.routing),
+            Purpose::Watching => Some(&mut self.watching),
+        };
+        for sum in [Some(&mut self.all), share].into_iter().flatten() {
             *sum = Tokens {
                 calls: sum.calls + 1,
                 prompt: sum.prompt + call.prompt,
