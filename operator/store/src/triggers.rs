@@ -145,7 +145,7 @@ impl Store {
         // `not in` is hashed. As a join, a flood's inbox may be read once for each of its triggers.
         let outstanding = sqlx::query_as(select_triggers!(
             "where router_id = $2 and (disposition = 'undecided' and desk = $3 or disposition = 'batched' and released and $3 = 'proactive')
-               and not exists (select from inbox where session_id = $1 and kind = 'trigger' and body = t.id)
+               and id not in (select body from inbox where session_id = $1 and kind = 'trigger')
              order by seq"
         ));
         Ok(outstanding
