@@ -1,10 +1,15 @@
-//! Makes the pool's connections, and says which may be used again.
+//! Makes the pool's connections, and keeps those that are idle.
+//!
+//! The oldest is used first. A backend parses and plans each statement for itself, which costs more than running it, so
+//! rare work such as a dispatch is quick only if it keeps meeting the same few.
 
-use std::time::{Duration, Instant};
+use std::collections::BTreeMap;
+use std::time::Duration;
 
-use deadpool::managed::{Manager, Metrics, RecycleError, RecycleResult};
+use parking_lot::Mutex;
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Connection, Executor, PgConnection};
+use tokio::time::{Instant, sleep};
 
 /// Testing a connection costs a round trip, so only one that has sat unused is tested.
 const TRUSTED_IDLE: Duration = Duration::from_secs(2);
@@ -17,46 +22,58 @@ const STARTING_OR_STOPPING: &str = "57P03";
 /// No query here runs for as long as compiling it would take.
 const SESSION_SETTINGS: &str = "set idle_in_transaction_session_timeout = '3s'; set jit = off";
 
-pub(crate) struct Connector(pub PgConnectOptions);
+pub(crate) struct Connector {
+    options: PgConnectOptions,
+    /// By when each was opened, with when it was last used.
+    idle: Mutex<BTreeMap<Instant, (PgConnection, Instant)>>,
+}
 
 pub(crate) struct Pooled {
     pub sql: PgConnection,
-    /// None while it may be in the middle of a statement or a transaction.
-    pub idle_since: Option<Instant>,
+    opened: Instant,
 }
 
 impl Connector {
+    pub fn new(options: PgConnectOptions) -> Self {
+        Self { options, idle: Mutex::default() }
+    }
+
     pub async fn connect(&self) -> sqlx::Result<PgConnection> {
-        let mut connection = self.0.connect().await?;
+        let mut connection = self.options.connect().await?;
         connection.execute(SESSION_SETTINGS).await?;
         Ok(connection)
+    }
+
+    /// It waits out a restart for as long as its caller does.
+    pub async fn take(&self) -> sqlx::Result<Pooled> {
+        loop {
+            if let Some((opened, (mut sql, used))) = self.oldest() {
+                if used.elapsed() < TRUSTED_IDLE || sql.ping().await.is_ok() {
+                    return Ok(Pooled { sql, opened });
+                }
+                continue;
+            }
+            // Boxed, or every query's future would have room for a handshake.
+            match Box::pin(self.connect()).await {
+                Err(error) if is_worth_waiting_for(&error) => sleep(RETRY).await,
+                connected => return connected.map(|sql| Pooled { sql, opened: Instant::now() }),
+            }
+        }
+    }
+
+    /// Only for one that is in no statement and no transaction.
+    pub fn keep(&self, Pooled { sql, opened }: Pooled) {
+        self.idle.lock().insert(opened, (sql, Instant::now()));
+    }
+
+    /// Closes those that have had their time, so a burst's connections do not stay for good.
+    fn oldest(&self) -> Option<(Instant, (PgConnection, Instant))> {
+        let mut idle = self.idle.lock();
+        std::iter::from_fn(|| idle.pop_first()).find(|(opened, _)| opened.elapsed() < LIFETIME)
     }
 }
 
 fn is_worth_waiting_for(error: &sqlx::Error) -> bool {
     matches!(error, sqlx::Error::Io(error) if error.kind() == std::io::ErrorKind::ConnectionRefused)
         || [TOO_MANY_CONNECTIONS, STARTING_OR_STOPPING].iter().any(|code| crate::has_code(error, code))
-}
-
-impl Manager for Connector {
-    type Type = Pooled;
-    type Error = sqlx::Error;
-
-    /// It waits out a restart for as long as its caller does.
-    async fn create(&self) -> sqlx::Result<Pooled> {
-        loop {
-            match self.connect().await {
-                Err(error) if is_worth_waiting_for(&error) => tokio::time::sleep(RETRY).await,
-                connected => return connected.map(|sql| Pooled { sql, idle_since: None }),
-            }
-        }
-    }
-
-    async fn recycle(&self, pooled: &mut Pooled, metrics: &Metrics) -> RecycleResult<sqlx::Error> {
-        match pooled.idle_since.take().filter(|_| metrics.age() < LIFETIME) {
-            Some(since) if since.elapsed() < TRUSTED_IDLE => Ok(()),
-            Some(_) => Ok(pooled.sql.ping().await?),
-            None => Err(RecycleError::message("it is old, or was left unfinished")),
-        }
-    }
 }

@@ -1,21 +1,21 @@
 //! The connections to Postgres. Each query first takes a place in its lane.
 //!
 //! sqlx's own pool pings every connection that comes back, which doubles the round trips of a lone statement, and hands
-//! them out in turn, so that no backend's caches stay warm. This one uses the latest first.
+//! them out in turn, so that no backend's caches stay warm.
 
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use deadpool::managed::{self, Object, PoolError, QueueMode};
 use futures_util::future::BoxFuture;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryFutureExt, TryStreamExt};
 use sqlx::postgres::{PgConnectOptions, PgQueryResult, PgRow, PgStatement, PgTypeInfo};
 use sqlx::{Either, Execute, Executor, PgConnection, Postgres, SqlStr};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
-use crate::connector::Connector;
+use crate::connector::{Connector, Pooled};
 use crate::lanes::{Lanes, Place, take_place};
 
 pub(crate) const CONNECTIONS: usize = 16;
@@ -52,36 +52,35 @@ impl Work {
 
 #[derive(Clone)]
 pub(crate) struct Pool {
-    connections: managed::Pool<Connector>,
+    pub connector: Arc<Connector>,
+    /// One for each connection that is in use. Another is opened only if none is idle.
+    permits: Arc<Semaphore>,
     pub lanes: Arc<Lanes>,
 }
 
 /// An [`Executor`] needs it.
 impl std::fmt::Debug for Pool {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.connections.status().fmt(formatter)
+        self.permits.fmt(formatter)
     }
 }
 
 impl Pool {
     /// Does not connect yet.
     pub fn new(options: PgConnectOptions) -> Self {
-        let connections = managed::Pool::builder(Connector(options)).max_size(CONNECTIONS);
-        let connections = connections.queue_mode(QueueMode::Lifo).build();
-        Self { connections: connections.expect("only a timeout needs a runtime"), lanes: Arc::default() }
-    }
-
-    pub fn connector(&self) -> &Connector {
-        self.connections.manager()
+        let (connector, permits) = (Connector::new(options), Semaphore::new(CONNECTIONS));
+        Self { connector: connector.into(), permits: permits.into(), lanes: Arc::default() }
     }
 
     async fn borrow(&self, undo: &'static str) -> sqlx::Result<Borrowed> {
         let place = take_place().await?;
-        match timeout(ACQUIRE_TIMEOUT, self.connections.get()).await {
-            Ok(Ok(connection)) => Ok(Borrowed { connection: Some(connection), undo, place }),
-            Ok(Err(PoolError::Backend(error))) => Err(error),
-            _ => Err(sqlx::Error::PoolTimedOut),
-        }
+        let lending = async {
+            let permit = self.permits.clone().acquire_owned().await.map_err(|_| sqlx::Error::PoolClosed)?;
+            let (connection, connector) = (self.connector.take().await?, self.connector.clone());
+            let loan = Loan { connection, connector, _permit: permit, _place: place };
+            Ok(Borrowed { loan: Some(loan), undo })
+        };
+        timeout(ACQUIRE_TIMEOUT, lending).await.unwrap_or(Err(sqlx::Error::PoolTimedOut))
     }
 
     /// Dropping it without [`Borrowed::commit`] rolls it back.
@@ -106,11 +105,24 @@ impl Pool {
     }
 }
 
+/// Dropping it closes the connection.
+struct Loan {
+    connection: Pooled,
+    connector: Arc<Connector>,
+    _permit: OwnedSemaphorePermit,
+    _place: Option<Place>,
+}
+
+impl Loan {
+    fn end(self) {
+        self.connector.keep(self.connection);
+    }
+}
+
 pub(crate) struct Borrowed {
-    connection: Option<Object<Connector>>,
+    loan: Option<Loan>,
     /// If its work fails or is dropped, an answer to this shows that the connection is idle again.
     undo: &'static str,
-    place: Option<Place>,
 }
 
 impl Borrowed {
@@ -121,21 +133,16 @@ impl Borrowed {
     }
 
     fn give_back(mut self) {
-        if let Some(mut connection) = self.connection.take() {
-            connection.idle_since = Some(Instant::now());
-        }
+        self.loan.take().into_iter().for_each(Loan::end);
     }
 }
 
 impl Drop for Borrowed {
     fn drop(&mut self) {
-        let (Some(mut connection), undo) = (self.connection.take(), self.undo) else { return };
-        let place = self.place.take();
+        let (Some(mut loan), undo) = (self.loan.take(), self.undo) else { return };
         tokio::spawn(async move {
-            let _place = place;
-            match timeout(ACQUIRE_TIMEOUT, connection.sql.execute(undo)).await {
-                Ok(Ok(_)) => connection.idle_since = Some(Instant::now()),
-                _ => drop(Object::take(connection)),
+            if let Ok(Ok(_)) = timeout(ACQUIRE_TIMEOUT, loan.connection.sql.execute(undo)).await {
+                loan.end();
             }
         });
     }
@@ -147,13 +154,13 @@ impl Deref for Borrowed {
     type Target = PgConnection;
 
     fn deref(&self) -> &PgConnection {
-        &self.connection.as_ref().expect(IS_THERE).sql
+        &self.loan.as_ref().expect(IS_THERE).connection.sql
     }
 }
 
 impl DerefMut for Borrowed {
     fn deref_mut(&mut self) -> &mut PgConnection {
-        &mut self.connection.as_mut().expect(IS_THERE).sql
+        &mut self.loan.as_mut().expect(IS_THERE).connection.sql
     }
 }
 

@@ -215,7 +215,7 @@ impl Store {
         let connection = match &mut *lifeline {
             Some(connection) => connection,
             closed => {
-                let connecting = self.pool.connector().connect();
+                let connecting = self.pool.connector.connect();
                 // Not finding the server leaves no query waiting, so it is not silence.
                 let unreachable = |_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
                 closed.insert(timeout(ACQUIRE_TIMEOUT, connecting).await.map_err(unreachable)??)

@@ -20,7 +20,7 @@ impl Store {
 
     pub async fn migrate_with(&self, mut migrator: Migrator) -> Result<()> {
         // The pool would report only a timeout, and hide why it cannot connect.
-        let mut connection = self.pool.connector().connect().await?;
+        let mut connection = self.pool.connector.connect().await?;
         connection.execute(SETTINGS).await?;
         // An old replica may restart after a newer one has migrated.
         migrator.set_ignore_missing(true).run_direct(None, &mut connection, false).await?;

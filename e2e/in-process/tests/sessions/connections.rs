@@ -1,8 +1,10 @@
 //! The pool's connections, after work that was dropped and after Postgres has closed them.
 
 use futures_util::future::join_all;
+use sqlx::{AssertSqlSafe, PgPool};
 use superagent_domain::Phase;
-use superagent_in_process::{Bed, until};
+use superagent_in_process::{Bed, new_database, until};
+use superagent_store::Store;
 
 const OURS: &str =
     "from pg_stat_activity where datname = current_database() and application_name = 'superagent'";
@@ -53,4 +55,47 @@ async fn connections_that_postgres_has_closed_are_replaced() {
         join_all((0..40).map(read)).await.iter().all(Result::is_ok).then_some(())
     })
     .await;
+}
+
+/// A store that nothing else uses, and a way to ask Postgres about its connections.
+async fn lone_store() -> (Store, impl AsyncFn(&str, &str) -> Vec<String>) {
+    let url = new_database().await;
+    let (store, sql) = (Store::new(&url).unwrap(), PgPool::connect_lazy(&url).unwrap());
+    store.migrate().await.unwrap();
+    let backends = async move |column: &str, condition: &str| {
+        let query = format!("select {column}::text {OURS} and {condition}");
+        sqlx::query_scalar(AssertSqlSafe(query)).fetch_all(&sql).await.unwrap()
+    };
+    (store, backends)
+}
+
+#[tokio::test]
+async fn after_a_burst_work_returns_to_the_backend_that_has_planned_it() {
+    let (store, backends) = lone_store().await;
+    let backend_of_a_read = async || {
+        store.knows_workspace("none").await.unwrap();
+        backends("pid", "query like '%from workspaces%'").await
+    };
+    let first = backend_of_a_read().await;
+    assert_eq!(first.len(), 1);
+    let mut burst = Vec::new();
+    for _ in 0..5 {
+        burst.push(store.begin().await.unwrap());
+    }
+    // The first is neither the earliest nor the latest to come back.
+    burst.swap(0, 2);
+    for tx in burst {
+        tx.commit().await.unwrap();
+    }
+    assert_eq!(backend_of_a_read().await, first);
+}
+
+#[tokio::test]
+async fn a_transaction_starts_at_once_after_every_connection_was_closed() {
+    let (store, backends) = lone_store().await;
+    for tx in join_all((0..8).map(|_| store.begin())).await {
+        tx.unwrap().commit().await.unwrap();
+    }
+    assert_eq!(backends("pg_terminate_backend(pid, 10000)", "query = 'commit'").await, ["true"; 8]);
+    store.begin().await.unwrap().commit().await.unwrap();
 }
