@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use superagent_domain::{Desk, RouterId, ThreadId, TriggerId};
 
-use crate::inbox::Urgency;
-use crate::{Mail, Result, Store, Tx};
+use crate::{Result, Store, Tx};
 
 impl Store {
     /// How long each Router's oldest such message has waited.
@@ -34,9 +33,7 @@ impl Store {
         );
         let released: Vec<TriggerId> = released.bind(router).fetch_all(&mut *tx.sql).await?;
         let session = tx.desk_session(router, &Desk::proactive()).await?;
-        for trigger in released {
-            tx.post(&session, &Mail::Trigger(trigger), Urgency::Wakes).await?;
-        }
+        tx.post_triggers(&session, released).await?;
         tx.commit().await
     }
 }

@@ -4,9 +4,8 @@ use superagent_domain::routing::Disposition;
 use superagent_domain::text::storable;
 use superagent_domain::{Desk, RouterId, ThreadId, TriggerId};
 
-use crate::inbox::Urgency;
 use crate::triggers::select_triggers;
-use crate::{Lease, Mail, Result, Thread, Trigger, Tx, Worker};
+use crate::{Lease, Result, Thread, Trigger, Tx, Worker};
 
 impl Tx {
     /// Locks the threads of `triggers`, and returns both as they then stand. Unknown ids are left out.
@@ -47,10 +46,7 @@ impl Tx {
     /// Puts triggers that the Router has read back in its inbox.
     pub async fn put_back(&mut self, lease: &Lease, triggers: &[Trigger]) -> Result<()> {
         self.lock_session(lease).await?;
-        for trigger in triggers {
-            self.post(&lease.session, &Mail::Trigger(trigger.id.clone()), Urgency::Wakes).await?;
-        }
-        Ok(())
+        self.post_triggers(&lease.session, Vec::from_iter(triggers.iter().map(|it| it.id.clone()))).await
     }
 
     /// Marks what a locked Worker has not read, from some threads or all, as answered, so that the Router does not dispatch it again.
@@ -90,9 +86,9 @@ impl Tx {
         router: &RouterId,
         returned: Vec<(TriggerId, Desk)>,
     ) -> Result<()> {
-        for (trigger, desk) in returned {
-            let session = self.desk_session(router, &desk).await?;
-            self.post(&session, &Mail::Trigger(trigger), Urgency::Wakes).await?;
+        for to_one in Vec::from_iter(returned.chunk_by(|(_, desk), (_, next)| desk == next)) {
+            let session = self.desk_session(router, &to_one[0].1).await?;
+            self.post_triggers(&session, Vec::from_iter(to_one.iter().map(|(id, _)| id.clone()))).await?;
         }
         Ok(())
     }

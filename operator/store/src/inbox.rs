@@ -86,6 +86,18 @@ impl Tx {
         Ok(())
     }
 
+    /// Wakes a desk with triggers to decide.
+    pub(crate) async fn post_triggers(
+        &mut self,
+        session: &SessionId,
+        triggers: Vec<TriggerId>,
+    ) -> Result<()> {
+        let letters = Vec::from_iter(triggers.into_iter().map(|id| (session, Mail::Trigger(id))));
+        self.put_in_inboxes(&letters, Urgency::Wakes).await?;
+        self.raise(Signal::Session(session.clone()));
+        Ok(())
+    }
+
     /// Returns the sessions whose state has changed by it. It signals none.
     pub(crate) async fn put_in_inboxes(
         &mut self,
