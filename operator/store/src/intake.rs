@@ -1,6 +1,6 @@
 //! Events that reach a source together share a transaction, since most of a statement's cost is the same for one row as for many.
 //!
-//! Nothing waits for company. An event is stored alone unless others are under way, and a batch is what came during the last.
+//! No timer gathers them. An event is stored alone unless others are under way, and a batch is what came during the last.
 
 use std::collections::HashMap;
 use std::hash::Hash;
@@ -10,7 +10,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use superagent_domain::routing::{Origin, Verdict};
 use superagent_domain::{Event, Problem, ThreadKey};
-use tokio::sync::{Mutex as Turn, OwnedMutexGuard, Semaphore, oneshot};
+use tokio::sync::{Mutex as Turn, Notify, OwnedMutexGuard, oneshot};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::ingest::Arrival;
@@ -20,6 +20,8 @@ use crate::{Error, Receipt, Result, Store, lanes, placing};
 const BATCH: usize = 64;
 /// While one waits for the disk or the operator, Postgres works on the other.
 const BATCHES_AT_ONCE: usize = 2;
+/// Fewer events than this wait for the batch that is under way, since a small one beside it would only slow it down.
+const WORTH_ANOTHER: usize = 8;
 /// For a batch to start, and again for it to end. It bounds the queue while Postgres is away.
 const BATCH_DEADLINE: Duration = Duration::from_secs(1);
 
@@ -47,21 +49,34 @@ impl<K: Eq + Hash, V: Default> InUse<K, V> {
 #[derive(Default)]
 pub(crate) struct Intakes(InUse<Origin, Intake>);
 
+#[derive(Default)]
 struct Intake {
     /// One event of each thread is under way at a time, so that none overtakes another that has left its batch.
     threads: InUse<ThreadKey, Turn<()>>,
-    waiting: Mutex<Vec<(Arrival, oneshot::Sender<Receipt>)>>,
-    /// Whoever gets one stores the next batch.
-    batches: Semaphore,
+    queue: Mutex<Queue>,
+    /// Whoever hears it stores the next batch.
+    batch_ended: Notify,
 }
 
-impl Default for Intake {
-    fn default() -> Self {
-        Self {
-            threads: InUse::default(),
-            waiting: Mutex::default(),
-            batches: Semaphore::new(BATCHES_AT_ONCE),
-        }
+struct Waiting {
+    arrival: Arrival,
+    answer: oneshot::Sender<Receipt>,
+    until: Instant,
+}
+
+#[derive(Default)]
+struct Queue {
+    waiting: Vec<Waiting>,
+    batches: usize,
+}
+
+/// Counts a batch until it is stored, or given up.
+struct UnderWay<'a>(&'a Intake);
+
+impl Drop for UnderWay<'_> {
+    fn drop(&mut self) {
+        self.0.queue.lock().batches -= 1;
+        self.0.batch_ended.notify_one();
     }
 }
 
@@ -71,11 +86,15 @@ impl Intake {
         timeout(ACQUIRE_TIMEOUT, self.threads.get(event.thread_key()?).lock_owned()).await.ok()
     }
 
-    fn next_batch(&self) -> (Vec<Arrival>, Vec<oneshot::Sender<Receipt>>) {
-        let mut waiting = self.waiting.lock();
-        waiting.retain(|(_, answer)| !answer.is_closed());
-        let taken = waiting.len().min(BATCH);
-        waiting.drain(..taken).unzip()
+    fn next_batch(&self) -> Option<(UnderWay<'_>, Vec<Waiting>)> {
+        let Queue { waiting, batches } = &mut *self.queue.lock();
+        waiting.retain(|event| !event.answer.is_closed());
+        let least = if *batches == 0 { 1 } else { WORTH_ANOTHER };
+        if *batches == BATCHES_AT_ONCE || waiting.len() < least {
+            return None;
+        }
+        *batches += 1;
+        Some((UnderWay(self), waiting.drain(..waiting.len().min(BATCH)).collect()))
     }
 }
 
@@ -104,7 +123,7 @@ impl Store {
     }
 
     async fn ingest_alone(&self, origin: &Origin, arrival: Arrival) -> Result<Receipt> {
-        let mut receipts = self.begin().await?.take_in(origin, vec![arrival]).await?;
+        let mut receipts = Box::pin(self.begin().await?.take_in(origin, vec![arrival])).await?;
         Ok(receipts.pop().flatten().ok_or(sqlx::Error::RowNotFound)?)
     }
 
@@ -115,32 +134,37 @@ impl Store {
         origin: &Origin,
         arrival: Arrival,
     ) -> Option<Receipt> {
-        let ((answer, mut receipt), deadline) = (oneshot::channel(), Instant::now() + BATCH_DEADLINE);
-        intake.waiting.lock().push((arrival, answer));
+        let ((answer, mut receipt), until) = (oneshot::channel(), Instant::now() + BATCH_DEADLINE);
+        intake.queue.lock().waiting.push(Waiting { arrival, answer, until });
         loop {
-            let _permit = tokio::select! {
+            if let Some((_under_way, batch)) = intake.next_batch() {
+                Box::pin(self.store_batch(origin, batch)).await;
+            }
+            tokio::select! {
                 biased;
                 receipt = &mut receipt => return receipt.ok(),
-                () = sleep_until(deadline) => return None,
-                permit = intake.batches.acquire() => permit,
-            };
-            let (arrivals, answers) = intake.next_batch();
-            if arrivals.is_empty() {
-                break;
-            }
-            lanes::count_company(arrivals.len() - 1);
-            let storing = async { self.begin_for(Work::Batch).await?.take_in(origin, arrivals).await };
-            match timeout(BATCH_DEADLINE, storing).await.unwrap_or(Err(Error::Silent)) {
-                Ok(receipts) => {
-                    for (answer, receipt) in answers.into_iter().zip(receipts) {
-                        // Its caller may have gone.
-                        _ = receipt.map(|receipt| answer.send(receipt));
-                    }
-                }
-                Err(error) => tracing::debug!(%error, "storing a batch of events"),
+                () = sleep_until(until) => break,
+                () = intake.batch_ended.notified() => {}
             }
         }
-        // It is in the other batch.
+        // If a batch has it by now, that gives the answer.
+        intake.queue.lock().waiting.retain(|event| event.until > until);
         receipt.await.ok()
+    }
+
+    async fn store_batch(&self, origin: &Origin, batch: Vec<Waiting>) {
+        let (arrivals, answers): (Vec<_>, Vec<_>) =
+            batch.into_iter().map(|event| (event.arrival, event.answer)).unzip();
+        lanes::count_company(arrivals.len() - 1);
+        let storing = async { self.begin_for(Work::Batch).await?.take_in(origin, arrivals).await };
+        match timeout(BATCH_DEADLINE, storing).await.unwrap_or(Err(Error::Silent)) {
+            Ok(receipts) => {
+                for (answer, receipt) in answers.into_iter().zip(receipts) {
+                    // Its caller may have gone.
+                    _ = receipt.map(|receipt| answer.send(receipt));
+                }
+            }
+            Err(error) => tracing::debug!(%error, "storing a batch of events"),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Events that come together share a transaction, and nothing else shows it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use rand::RngExt;
@@ -110,9 +110,9 @@ async fn events_that_come_together_end_as_they_would_one_by_one() {
     .await;
 }
 
-/// They go first, one alone and one in each batch, so that what comes with them is all in the next.
+/// They go first, one alone and one in a batch, so that up to eight that come with them are all in the next.
 fn crowd() -> impl Iterator<Item = Event> {
-    (101..=103)
+    (101..=102)
         .map(|number| event(format!("crowd-{number}"), number, EventKind::Commented, "writer", "Hello."))
 }
 
@@ -140,6 +140,21 @@ async fn a_batch_that_meets_a_locked_thread_still_stores_the_others() {
     };
     let (stored, ()) = tokio::join!(in_one_batch(&world, &origin, &events), releasing);
     assert_eq!(stored, [Disposition::Delivered; 4]);
+}
+
+#[tokio::test]
+async fn an_event_stays_in_a_slow_batch_that_is_storing_it() {
+    const SLOW_DISK: &str = "
+        create function dawdle() returns trigger language plpgsql as 'begin perform pg_sleep(0.6); return null; end';
+        create trigger dawdle before insert on triggers execute function dawdle()";
+    let world = World::new().await;
+    let (origin, events) = (world.reset().await, Vec::from_iter(crowd().chain([3, 4].map(comment))));
+    sqlx::raw_sql(SLOW_DISK).execute(&world.sql).await.unwrap();
+    let started = Instant::now();
+    let receipts = unconstrained(join_all(events.iter().map(|event| ingest(&world, &origin, event)))).await;
+    // A batch that runs out of time in mid-commit does leave duplicates.
+    let may_have_run_out = started.elapsed() > Duration::from_millis(1600);
+    assert!(receipts.into_iter().all(|receipt| !receipt.unwrap().duplicate || may_have_run_out));
 }
 
 #[tokio::test]
