@@ -115,14 +115,13 @@ impl Tx {
 
     /// Leaves everything logged so far out of later prompts. It stays stored.
     pub async fn start_epoch(&mut self, lease: &Lease) -> Result<()> {
-        self.lock_session(lease).await?;
         if lease.subagent.is_some() {
             return Ok(());
         }
         let start =
-            sqlx::query("update sessions set epoch_seq = next_seq where id = $1").bind(&lease.session);
-        start.execute(&mut *self.sql).await?;
-        Ok(())
+            sqlx::query("update sessions set epoch_seq = next_seq where id = $1 and fence = $2 returning id");
+        let started = start.bind(&lease.session).bind(lease.fence).fetch_optional(&mut *self.sql).await?;
+        started.map(drop).ok_or(Error::Fenced)
     }
 }
 

@@ -302,9 +302,11 @@ impl Tx {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
+        // `is true` leaves the primary key as the only index. While the table is small, one by Router looks as good.
         let workers = sqlx::query_as(concat!(
             "select found.* from unnest($1) wanted, lateral (",
-            select_workers!("w.id = wanted and w.router_id = $2 for no key update of w"),
+            select_workers!(even_deleted
+                "w.id = wanted and (w.router_id = $2 and w.deleted_at is null) is true for no key update of w"),
             ") found"
         ));
         Ok(workers.bind(ids).bind(router).fetch_all(&mut *self.sql).await?)
