@@ -75,7 +75,9 @@ impl Relay {
     ) -> Result<Accepted, Refused> {
         match webhook {
             Webhook::Own(config, origin) => self.receive_own(config, origin, headers, body).await,
-            Webhook::Shared(name, connection) => self.receive_shared(name, connection, headers, body).await,
+            Webhook::Shared(name, connection) => {
+                Box::pin(self.receive_shared(name, connection, headers, body)).await
+            }
         }
     }
 
@@ -88,9 +90,13 @@ impl Relay {
     ) -> Result<Accepted, Refused> {
         let received = match (config.source(&origin.source), config.chat(&origin.source)) {
             (Some(source), _) => self.receive_from_forge(config, source, origin, headers, body).await,
-            (None, Some(source)) => self.receive_from_chat(config, source, origin, headers, body).await,
+            (None, Some(source)) => {
+                Box::pin(self.receive_from_chat(config, source, origin, headers, body)).await
+            }
             (None, None) => match config.automation(&origin.source) {
-                Some(automation) => self.receive_mapped(config, automation, origin, headers, body).await,
+                Some(automation) => {
+                    Box::pin(self.receive_mapped(config, automation, origin, headers, body)).await
+                }
                 None => Err(Refused::Unverifiable),
             },
         };
@@ -153,8 +159,9 @@ impl Relay {
             source = origin.source,
             trigger = tracing::field::Empty
         );
-        let storing =
-            self.store.on_behalf_of(&config.namespace, self.store_event(config, origin, event, rate));
+        let storing = self
+            .store
+            .on_behalf_of(&config.namespace, Box::pin(self.store_event(config, origin, event, rate)));
         storing.instrument(span).await.inspect_err(|refusal| self.note_refusal(config, origin, refusal, came))
     }
 

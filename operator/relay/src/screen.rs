@@ -27,7 +27,7 @@ impl Relay {
                 if source.vouches_for(place)
                     && (place.direct || source.channels.contains(&place.channel)) =>
             {
-                self.screen_in_chat(config, source, place, &mut completed).await?
+                Box::pin(self.screen_in_chat(config, source, place, &mut completed)).await?
             }
             (Place::Chat(place), ..) if origin.source == TERMINAL => {
                 completed.place = Place::Chat(Box::new(ChatPlace { reach: Reach::All, ..*place.clone() }));
