@@ -40,6 +40,12 @@ impl Store {
         terms: &[String],
         limit: i64,
     ) -> Result<Vec<Found>> {
+        // Or each era's probe would read all pending keys. Only the index's owner may, and the result is the same without it.
+        if let Err(error) =
+            sqlx::query("select gin_clean_pending_list('documents_by_key')").execute(&self.pool).await
+        {
+            tracing::debug!(%error, "emptying the search index's pending list");
+        }
         let hashes = hashes(router, desk, terms);
         let mut rows = self.having(&hashes, limit).await?;
         if rows.is_empty() && hashes.len() > 1 {
