@@ -73,7 +73,12 @@ impl Due {
 
 impl Queue {
     pub fn add(&self, key: Key) {
-        self.due.lock().insert(key, Instant::now());
+        self.add_within(key, Duration::ZERO);
+    }
+
+    /// Whatever else adds it meanwhile shares the pass.
+    pub fn add_within(&self, key: Key, delay: Duration) {
+        self.due.lock().insert(key, Instant::now() + delay);
         self.added.notify_one();
     }
 

@@ -97,12 +97,13 @@ impl Watchdog {
         };
         tokio::join!(
             self.catalog.configure(loaded, configured),
-            self.workers.follow(|key, _| self.worker_queue.add(key)),
+            // A Worker that starts changes its object and its pod several times, and one look does for them all.
+            self.workers.follow(|key, _| self.worker_queue.add_within(key, POLL)),
             self.pods.follow(|key, pod| {
                 pod.labels()
                     .get(WORKER_LABEL)
                     .into_iter()
-                    .for_each(|worker| self.worker_queue.add(key.beside(worker)));
+                    .for_each(|worker| self.worker_queue.add_within(key.beside(worker), POLL));
             }),
             polling,
             self.router_queue.run("Router", |key| self.reconcile_router(key)),
