@@ -14,7 +14,7 @@ use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use crate::measure::Sample;
 
-const DISPATCHES: usize = 60;
+const DISPATCHES: usize = 200;
 const FLOOD_A_SECOND: u32 = 200;
 const CONNECTIONS: usize = 64;
 const STEPS: usize = 5;
