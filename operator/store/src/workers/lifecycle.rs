@@ -268,12 +268,16 @@ impl Tx {
 
     pub(crate) async fn call_next(&mut self, router: &RouterId) -> Result<()> {
         self.lock_queue(router).await?;
+        // Each session is found by its key. A join that was planned for a short queue reads a long one once for each of them.
         let next: Option<SessionId> = sqlx::query_scalar(
             "update sessions set due_at = now() where id = (
-                 select s.id from workers w join sessions s on s.id = w.session_id
-                 where w.router_id = $1 and w.deleted_at is null and w.phase = 'Queued'
-                   and s.due_at > now() and not s.paused and not s.stands_aside
-                 order by w.desk = 'proactive', w.queued_at, w.id limit 1 for no key update of s skip locked)
+                 select s.id
+                 from (select session_id from workers where router_id = $1 and deleted_at is null and phase = 'Queued'
+                       order by desk = 'proactive', queued_at, id) w,
+                 lateral (select id from sessions
+                          where id = w.session_id and (due_at > now() and not paused and not stands_aside) is true
+                          for no key update skip locked) s
+                 limit 1)
              returning id",
         )
         .bind(router)
