@@ -151,17 +151,29 @@ impl Daemon {
 
     /// Nothing once the connection has ended.
     pub async fn receive(&mut self) -> Option<FromDaemon> {
-        let frame = soon(self.0.next()).await?.ok()?;
-        Some(protocol::decode(&frame.into_data()).unwrap())
+        loop {
+            let frame = soon(self.0.next()).await?.ok()?;
+            if !frame.is_pong() {
+                return Some(protocol::decode(&frame.into_data()).unwrap());
+            }
+        }
     }
 
     pub async fn start(&mut self, id: &str, fence: u64, operation: Operation) {
         self.send(ToDaemon::Start { id: id.into(), fence, operation }).await;
     }
 
-    /// The very next message must be this result.
+    /// The very next message must be this result. It pings meanwhile, since a daemon leaves a silent hub.
     pub async fn result(&mut self, expected: &str) -> Outcome {
-        match self.receive().await {
+        let next = async {
+            loop {
+                match timeout(Duration::from_secs(protocol::PING_SECONDS), self.receive()).await {
+                    Ok(message) => return message,
+                    Err(_) => self.0.send(Message::Ping(Default::default())).await.unwrap(),
+                }
+            }
+        };
+        match soon(next).await {
             Some(FromDaemon::Finished { id, outcome }) if id == expected => outcome,
             other => panic!("expected the result of {expected}, got {other:?}"),
         }
