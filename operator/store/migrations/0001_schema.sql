@@ -369,7 +369,8 @@ create table triggers (
 );
 create index triggers_by_age on triggers (router_id, received_at);
 create index triggers_by_thread on triggers (thread_id, seq);
--- Only for queries that name a Router. It is usually empty, so a plan for one thread would read all of it, also in a flood.
+-- Only for queries that name a Router, or all of them with `router_id > ''`. It is usually empty, so a plan for one thread
+-- would read all of it, also in a flood.
 create index triggers_open on triggers (router_id, disposition, seq)
     where disposition in ('held', 'undecided', 'batched', 'parked', 'withheld') and router_id is not null;
 create index triggers_set_aside on triggers (router_id, disposition, received_at) where disposition in ('observed', 'parked');

@@ -11,7 +11,7 @@ impl Store {
     pub async fn batch_ages(&self) -> Result<Vec<(RouterId, Duration)>> {
         let ages: Vec<(RouterId, i64)> = sqlx::query_as(
             "select router_id, (extract(epoch from now() - min(received_at)) * 1000)::bigint from triggers
-             where disposition = 'batched' and not released group by router_id",
+             where router_id > '' and disposition = 'batched' and not released group by router_id",
         )
         .fetch_all(&self.pool)
         .await?;

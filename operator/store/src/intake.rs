@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use crate::ingest::Arrival;
 use crate::pool::{ACQUIRE_TIMEOUT, Work};
-use crate::{Error, Receipt, Result, Store, lanes, placing};
+use crate::{Error, Receipt, Result, Store, placing};
 
 const BATCH: usize = 64;
 /// While one waits for the disk or the operator, Postgres works on the other.
@@ -155,7 +155,6 @@ impl Store {
     async fn store_batch(&self, origin: &Origin, batch: Vec<Waiting>) {
         let (arrivals, answers): (Vec<_>, Vec<_>) =
             batch.into_iter().map(|event| (event.arrival, event.answer)).unzip();
-        lanes::count_company(arrivals.len() - 1);
         let storing = async { self.begin_for(Work::Batch).await?.take_in(origin, arrivals).await };
         match timeout(BATCH_DEADLINE, storing).await.unwrap_or(Err(Error::Silent)) {
             Ok(receipts) => {

@@ -15,18 +15,20 @@ use crate::pool::{ACQUIRE_TIMEOUT, CONNECTIONS};
 /// The lane of every command line and dashboard. They poll, so they neither give way nor are given it.
 pub const PEOPLE: &str = "all people";
 const WIDTH: usize = CONNECTIONS / 2;
-/// Places a second. Some hundreds of Workers stay below it.
-const BUSY: f64 = 200.0;
-/// How long a quiet lane counts as at work, and so the longest that a busy one waits for each place.
-const GIVE_WAY: Duration = Duration::from_millis(25);
+/// Places that are held, on average. Time counts, and not their number, since one may be a statement or a whole batch.
+const BUSY: f64 = 0.5;
+/// How long after its last place a quiet lane counts as at work.
+const AT_WORK: Duration = Duration::from_millis(25);
+/// For each place, with its time in the queue. It outlasts a dispatch, which a flood would otherwise come back in the middle of.
+const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
 tokio::task_local! {
     /// With how many places in it the task has.
     static LANE: (Arc<Lane>, Arc<AtomicUsize>);
 }
 
-/// Which quiet lane last took a place, and when.
-type LastQuiet = Arc<Mutex<Option<(Arc<str>, Instant)>>>;
+/// The last two quiet lanes to take a place, and when. A flood that has given way may be one of them.
+type LastQuiet = Arc<Mutex<[Option<(Arc<str>, Instant)>; 2]>>;
 
 #[derive(Default)]
 pub(crate) struct Lanes {
@@ -37,8 +39,8 @@ pub(crate) struct Lanes {
 struct Lane {
     places: Arc<Semaphore>,
     name: Arc<str>,
-    /// Its places a second, and as of when.
-    rate: Mutex<(f64, Instant)>,
+    /// How many places it has held over about the last second, and as of when.
+    load: Mutex<(f64, Instant)>,
     last_quiet: LastQuiet,
 }
 
@@ -48,7 +50,7 @@ impl Lanes {
             Arc::new(Lane {
                 places: Arc::new(Semaphore::new(WIDTH)),
                 name: namespace.into(),
-                rate: Mutex::new((0.0, Instant::now())),
+                load: Mutex::new((0.0, Instant::now())),
                 last_quiet: self.last_quiet.clone(),
             })
         };
@@ -57,15 +59,30 @@ impl Lanes {
 }
 
 impl Lane {
-    /// Counts a place.
-    fn must_give_way(&self, now: Instant) -> bool {
-        let (mut rate, mut last_quiet) = (self.rate.lock(), self.last_quiet.lock());
-        *rate = (rate.0 * (-(now - rate.1).as_secs_f64()).exp() + 1.0, now);
-        if rate.0 < BUSY {
-            *last_quiet = Some((self.name.clone(), now));
+    /// Counts the time for which a place was held, and gives the load.
+    fn count(&self, held: Duration, now: Instant) -> f64 {
+        let mut load = self.load.lock();
+        *load = (load.0 * (-(now - load.1).as_secs_f64()).exp() + held.as_secs_f64(), now);
+        load.0
+    }
+
+    /// If it is not, it is now at work.
+    fn is_busy(&self, now: Instant) -> bool {
+        let is_busy = self.count(Duration::ZERO, now) >= BUSY;
+        if !is_busy {
+            let [last, before] = &mut *self.last_quiet.lock();
+            if let Some(other) = last.replace((self.name.clone(), now)).filter(|(name, _)| *name != self.name)
+            {
+                *before = Some(other);
+            }
         }
-        rate.0 >= BUSY
-            && last_quiet.as_ref().is_some_and(|(name, at)| *name != self.name && now - *at < GIVE_WAY)
+        is_busy
+    }
+
+    /// How long a place of a busy lane, which was wanted at `since`, waits before it looks again.
+    fn wait(&self, since: Instant, now: Instant) -> Option<Duration> {
+        let (_, at) = self.last_quiet.lock().iter().flatten().find(|(name, _)| *name != self.name)?.clone();
+        Some((at + AT_WORK).min(since + LONGEST_WAIT) - now).filter(|wait| !wait.is_zero())
     }
 }
 
@@ -79,30 +96,40 @@ impl Store {
 pub(crate) struct Place {
     _permit: OwnedSemaphorePermit,
     held: Arc<AtomicUsize>,
+    lane: Arc<Lane>,
+    taken: Instant,
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
         self.held.fetch_sub(1, Ordering::Relaxed);
+        // A longer time was a stall, which does not make its victim busy.
+        self.lane.count(self.taken.elapsed().min(LONGEST_WAIT), Instant::now());
     }
 }
 
-/// For work that shares the next place, so that a flood in batches still counts as one.
-pub(crate) fn count_company(others: usize) {
-    _ = LANE.try_with(|(lane, _)| lane.rate.lock().0 += others as f64);
+/// Makes `work` wait for places of its own, though its task has one. Nothing that holds a lock may wait for it.
+pub(crate) async fn apart<T>(work: impl Future<Output = T>) -> T {
+    match LANE.try_with(|(lane, _)| lane.clone()) {
+        Ok(lane) => LANE.scope((lane, Arc::default()), work).await,
+        Err(_) => work.await,
+    }
 }
 
 /// A task that has a place does not wait for a second, which those behind its locks could be holding.
 pub(crate) async fn take_place() -> sqlx::Result<Option<Place>> {
     let lane = LANE.try_with(Clone::clone).ok().filter(|(_, held)| held.load(Ordering::Relaxed) == 0);
     let Some((lane, held)) = lane else { return Ok(None) };
+    let since = Instant::now();
     let permit = tokio::time::timeout(ACQUIRE_TIMEOUT, lane.places.clone().acquire_owned()).await;
     let permit = permit.ok().and_then(Result::ok).ok_or(sqlx::Error::PoolTimedOut)?;
-    if &*lane.name != PEOPLE && lane.must_give_way(Instant::now()) {
-        tokio::time::sleep(GIVE_WAY).await;
+    if &*lane.name != PEOPLE && lane.is_busy(Instant::now()) {
+        while let Some(wait) = lane.wait(since, Instant::now()) {
+            tokio::time::sleep(wait).await;
+        }
     }
     held.fetch_add(1, Ordering::Relaxed);
-    Ok(Some(Place { _permit: permit, held }))
+    Ok(Some(Place { _permit: permit, held, lane, taken: Instant::now() }))
 }
 
 #[cfg(test)]
@@ -114,11 +141,27 @@ mod tests {
         let lanes = Lanes::default();
         let (busy, quiet, start) = (lanes.of("busy"), lanes.of("quiet"), Instant::now());
         let at = |milliseconds| start + Duration::from_millis(milliseconds);
-        let waits: Vec<bool> = (0..1000).map(|millisecond| busy.must_give_way(at(millisecond))).collect();
-        assert!(!waits.contains(&true), "it is alone");
-        assert!(!quiet.must_give_way(at(1000)));
-        assert!(busy.must_give_way(at(1001)));
-        assert!(!busy.must_give_way(at(1030)));
-        assert!(!quiet.must_give_way(at(5000)) && !busy.must_give_way(at(5001)), "its flood is over");
+        let wait = |since, now| busy.wait(at(since), at(now)).map(|wait| wait.as_millis());
+        for millisecond in 0..1000 {
+            busy.count(Duration::from_millis(2), at(millisecond));
+            quiet.count(Duration::from_micros(200), at(millisecond));
+        }
+        assert!(busy.is_busy(at(999)));
+        assert_eq!(wait(999, 999), None, "it is alone");
+        assert!(!quiet.is_busy(at(1000)));
+        assert_eq!([wait(1001, 1001), wait(1001, 1030)], [Some(24), None]);
+        assert!(!quiet.is_busy(at(1090)));
+        assert_eq!([wait(1001, 1091), wait(1001, 1101)], [Some(10), None], "it does not wait for ever");
+        assert!(!busy.is_busy(at(5000)), "its flood is over");
+        assert!(!quiet.is_busy(at(5001)) && !busy.is_busy(at(5002)) && !busy.is_busy(at(5003)));
+        assert_eq!(wait(5000, 5004), Some(22), "its own work does not hide another's");
+    }
+
+    #[tokio::test]
+    async fn a_task_takes_one_place_unless_its_work_is_apart() {
+        let lane = Lanes::default().of("team");
+        let three = async { (take_place().await, take_place().await, apart(take_place()).await) };
+        let _held = LANE.scope((lane.clone(), Arc::default()), three).await;
+        assert_eq!(lane.places.available_permits(), WIDTH - 2);
     }
 }

@@ -4,12 +4,16 @@
 //! Each key therefore starts with its document's era, a run of 8,192 documents, and a search walks back through
 //! the eras until it has enough. The rest of a key is a hash of the Router, the desk and the term.
 
+use futures_util::future::try_join_all;
 use superagent_domain::search::terms;
 use superagent_domain::text::storable;
 use superagent_domain::{Desk, RouterId, TriggerId, WorkerId};
 
 use crate::triggers::select_triggers;
-use crate::{Result, Store, Trigger, Tx, Worker};
+use crate::{Result, Store, Trigger, Tx, Worker, lanes};
+
+/// Half of what a namespace may have under way.
+const TERMS_AT_ONCE: usize = 4;
 
 pub enum Found {
     Message(Box<Trigger>),
@@ -49,8 +53,9 @@ impl Store {
         let hashes = hashes(router, desk, terms);
         let mut rows = self.having(&hashes, limit).await?;
         if rows.is_empty() && hashes.len() > 1 {
-            for hash in hashes {
-                rows.extend(self.having(&[hash], limit).await?);
+            for some in hashes.chunks(TERMS_AT_ONCE) {
+                let each = some.chunks(1).map(|hash| lanes::apart(self.having(hash, limit)));
+                rows.extend(try_join_all(Vec::from_iter(each)).await?.into_iter().flatten());
             }
             rows.sort_by_key(|(seq, ..)| -seq);
             rows.dedup_by_key(|(seq, ..)| *seq);

@@ -241,7 +241,7 @@ impl Store {
     /// Where triggers wait to be screened.
     pub async fn held_scopes(&self) -> Result<Vec<(Origin, String)>> {
         let scopes: Vec<(RouterId, String, String)> = sqlx::query_as(
-            "select distinct router_id, source, scope from triggers where disposition = 'held'",
+            "select distinct router_id, source, scope from triggers where router_id > '' and disposition = 'held'",
         )
         .fetch_all(&self.pool)
         .await?;
