@@ -1,6 +1,7 @@
 //! The operator without Kubernetes: real Postgres, real daemons and real git, with stand-ins for GitHub and
 //! the model. What the reconcilers would do is done by hand. Everything here panics on failure.
 
+mod history;
 mod machine;
 mod no_cluster;
 mod operator;

@@ -61,7 +61,7 @@ impl Store {
         // The best plan depends on which of them are given.
         let latest =
             latest.persistent(false).bind(router).bind(worker).bind(thread).bind(disposition).bind(limit);
-        Ok(latest.fetch_all(&self.pool).await?)
+        Ok(latest.fetch_all(&self.history).await?)
     }
 }
 

@@ -106,6 +106,6 @@ impl Store {
                from effects e left join workers w on w.id = e.worker_id
                where e.router_id = $1 and e.at > now() - make_interval(secs => $2) and e.seq > $3 order by e.seq limit $4"#,
         );
-        Ok(effects.bind(router).bind(seconds).bind(after).bind(limit).fetch_all(&self.pool).await?)
+        Ok(effects.bind(router).bind(seconds).bind(after).bind(limit).fetch_all(&self.history).await?)
     }
 }

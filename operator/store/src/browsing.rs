@@ -73,13 +73,13 @@ impl Store {
             TriggerView::Observed => page!("and disposition = 'observed'"),
             TriggerView::Parked => page!("and disposition = 'parked'"),
         });
-        Ok(page.bind(router).bind(before).bind(limit).fetch_all(&self.pool).await?)
+        Ok(page.bind(router).bind(before).bind(limit).fetch_all(&self.history).await?)
     }
 
     /// The latest, newest first.
     pub async fn triggers_of_thread(&self, thread: &ThreadId, limit: i64) -> Result<Vec<Trigger>> {
         let latest = sqlx::query_as(select_triggers!("where thread_id = $1 order by seq desc limit $2"));
-        Ok(latest.bind(thread).bind(limit).fetch_all(&self.pool).await?)
+        Ok(latest.bind(thread).bind(limit).fetch_all(&self.history).await?)
     }
 
     /// The latest that a Worker was given, newest first.
@@ -87,7 +87,7 @@ impl Store {
         let given = select_triggers!(
             "where worker_id = $1 and disposition not in ('undecided', 'withheld') order by seq desc limit $2"
         );
-        Ok(sqlx::query_as(given).bind(worker).bind(limit).fetch_all(&self.pool).await?)
+        Ok(sqlx::query_as(given).bind(worker).bind(limit).fetch_all(&self.history).await?)
     }
 
     /// The latest from or about a Worker, newest first.
@@ -96,7 +96,7 @@ impl Store {
             "select id, (extract(epoch from created_at) * 1000000)::bigint, message, state = 'sent', outcome
              from outbox where cause_id = $1 order by seq desc limit $2",
         );
-        Ok(latest.bind(worker).bind(limit).fetch_all(&self.pool).await?.into_iter().map(posting).collect())
+        Ok(latest.bind(worker).bind(limit).fetch_all(&self.history).await?.into_iter().map(posting).collect())
     }
 
     /// The Worker that a job, a text, a message or an approval of this Router belongs to.
@@ -118,7 +118,7 @@ impl Store {
                        and state = 'sent' and platform is null and not lane like '% (reaction)') as sent
              from triggers where router_id = any($1) and received_at > now() - make_interval(days => $2)",
         );
-        Ok(funnel.bind(routers).bind(days).fetch_one(&self.pool).await?)
+        Ok(funnel.bind(routers).bind(days).fetch_one(&self.history).await?)
     }
 
     /// One for each of the last `days` UTC days, with tokens as budgets count them.
@@ -128,6 +128,6 @@ impl Store {
              from (select (now() at time zone 'utc')::date - ago as day from generate_series(0, $2 - 1) ago) d
              left join spend s on s.router_id = any($1) and s.day = d.day group by d.day order by d.day",
         );
-        Ok(spend.bind(routers).bind(days).fetch_all(&self.pool).await?)
+        Ok(spend.bind(routers).bind(days).fetch_all(&self.history).await?)
     }
 }

@@ -20,7 +20,10 @@ const TOO_MANY_CONNECTIONS: &str = "53300";
 const STARTING_OR_STOPPING: &str = "57P03";
 /// A replica that freezes in mid-transaction must not keep its locks from the others.
 /// No query here runs for as long as compiling it would take.
-const SESSION_SETTINGS: &str = "set idle_in_transaction_session_timeout = '3s'; set jit = off";
+/// One plan does for all keys, where Postgres would plan a statement's first five runs, and every run on a short array.
+/// That plan must not be a scan of a table that is small only for now.
+const SESSION_SETTINGS: &str = "set idle_in_transaction_session_timeout = '3s'; set jit = off;
+    set plan_cache_mode = force_generic_plan; set random_page_cost = 1.1";
 
 pub(crate) struct Connector {
     options: PgConnectOptions,

@@ -3,7 +3,6 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -23,8 +22,7 @@ const AT_WORK: Duration = Duration::from_millis(25);
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
 
 tokio::task_local! {
-    /// With how many places in it the task has.
-    static LANE: (Arc<Lane>, Arc<AtomicUsize>);
+    static LANE: Arc<Lane>;
 }
 
 /// The last two quiet lanes to take a place, and when. A flood that has given way may be one of them.
@@ -66,17 +64,16 @@ impl Lane {
         load.0
     }
 
-    /// If it is not, it is now at work.
     fn is_busy(&self, now: Instant) -> bool {
-        let is_busy = self.count(Duration::ZERO, now) >= BUSY;
-        if !is_busy {
-            let [last, before] = &mut *self.last_quiet.lock();
-            if let Some(other) = last.replace((self.name.clone(), now)).filter(|(name, _)| *name != self.name)
-            {
-                *before = Some(other);
-            }
+        self.count(Duration::ZERO, now) >= BUSY
+    }
+
+    /// Busy lanes now give way to it.
+    fn work_quietly(&self, now: Instant) {
+        let [last, before] = &mut *self.last_quiet.lock();
+        if let Some(other) = last.replace((self.name.clone(), now)).filter(|(name, _)| *name != self.name) {
+            *before = Some(other);
         }
-        is_busy
     }
 
     /// How long a place of a busy lane, which was wanted at `since`, waits before it looks again.
@@ -89,51 +86,46 @@ impl Lane {
 impl Store {
     /// Whatever `work` asks of Postgres counts against this namespace's share.
     pub async fn on_behalf_of<T>(&self, namespace: &str, work: impl Future<Output = T>) -> T {
-        LANE.scope((self.pool.lanes.of(namespace), Arc::default()), work).await
+        LANE.scope(self.pool.lanes.of(namespace), work).await
     }
 }
 
 pub(crate) struct Place {
     _permit: OwnedSemaphorePermit,
-    held: Arc<AtomicUsize>,
     lane: Arc<Lane>,
     taken: Instant,
 }
 
 impl Drop for Place {
     fn drop(&mut self) {
-        self.held.fetch_sub(1, Ordering::Relaxed);
         // A longer time was a stall, which does not make its victim busy.
         self.lane.count(self.taken.elapsed().min(LONGEST_WAIT), Instant::now());
     }
 }
 
-/// Makes `work` wait for places of its own, though its task has one. Nothing that holds a lock may wait for it.
-pub(crate) async fn apart<T>(work: impl Future<Output = T>) -> T {
-    match LANE.try_with(|(lane, _)| lane.clone()) {
-        Ok(lane) => LANE.scope((lane, Arc::default()), work).await,
-        Err(_) => work.await,
-    }
-}
-
-/// A task that has a place does not wait for a second, which those behind its locks could be holding.
+/// None for work that is on no namespace's behalf.
 pub(crate) async fn take_place() -> sqlx::Result<Option<Place>> {
-    let lane = LANE.try_with(Clone::clone).ok().filter(|(_, held)| held.load(Ordering::Relaxed) == 0);
-    let Some((lane, held)) = lane else { return Ok(None) };
+    let Ok(lane) = LANE.try_with(Arc::clone) else { return Ok(None) };
     let since = Instant::now();
     let permit = tokio::time::timeout(ACQUIRE_TIMEOUT, lane.places.clone().acquire_owned()).await;
     let permit = permit.ok().and_then(Result::ok).ok_or(sqlx::Error::PoolTimedOut)?;
-    if &*lane.name != PEOPLE && lane.is_busy(Instant::now()) {
-        while let Some(wait) = lane.wait(since, Instant::now()) {
-            tokio::time::sleep(wait).await;
+    if &*lane.name != PEOPLE {
+        if lane.is_busy(Instant::now()) {
+            while let Some(wait) = lane.wait(since, Instant::now()) {
+                tokio::time::sleep(wait).await;
+            }
+        } else {
+            lane.work_quietly(Instant::now());
         }
     }
-    held.fetch_add(1, Ordering::Relaxed);
-    Ok(Some(Place { _permit: permit, held, lane, taken: Instant::now() }))
+    Ok(Some(Place { _permit: permit, lane, taken: Instant::now() }))
 }
 
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
+    use futures_util::future::try_join_all;
+
     use super::*;
 
     #[test]
@@ -146,22 +138,36 @@ mod tests {
             busy.count(Duration::from_millis(2), at(millisecond));
             quiet.count(Duration::from_micros(200), at(millisecond));
         }
-        assert!(busy.is_busy(at(999)));
+        assert!(busy.is_busy(at(999)) && !quiet.is_busy(at(999)));
         assert_eq!(wait(999, 999), None, "it is alone");
-        assert!(!quiet.is_busy(at(1000)));
+        quiet.work_quietly(at(1000));
         assert_eq!([wait(1001, 1001), wait(1001, 1030)], [Some(24), None]);
-        assert!(!quiet.is_busy(at(1090)));
+        quiet.work_quietly(at(1090));
         assert_eq!([wait(1001, 1091), wait(1001, 1101)], [Some(10), None], "it does not wait for ever");
         assert!(!busy.is_busy(at(5000)), "its flood is over");
-        assert!(!quiet.is_busy(at(5001)) && !busy.is_busy(at(5002)) && !busy.is_busy(at(5003)));
+        for (lane, now) in [(&quiet, 5001), (&busy, 5002), (&busy, 5003)] {
+            lane.work_quietly(at(now));
+        }
         assert_eq!(wait(5000, 5004), Some(22), "its own work does not hide another's");
     }
 
     #[tokio::test]
-    async fn a_task_takes_one_place_unless_its_work_is_apart() {
+    async fn one_tasks_parallel_queries_stop_at_half_of_the_connections() {
+        let queries = async {
+            let mut held = try_join_all((0..WIDTH).map(|_| take_place())).await.unwrap();
+            assert!(take_place().now_or_never().is_none());
+            held.pop();
+            assert!(take_place().await.unwrap().is_some());
+        };
+        LANE.scope(Lanes::default().of("team"), queries).await;
+    }
+
+    #[tokio::test]
+    async fn a_stall_does_not_make_its_victim_busy() {
         let lane = Lanes::default().of("team");
-        let three = async { (take_place().await, take_place().await, apart(take_place()).await) };
-        let _held = LANE.scope((lane.clone(), Arc::default()), three).await;
-        assert_eq!(lane.places.available_permits(), WIDTH - 2);
+        let mut place = LANE.scope(lane.clone(), take_place()).await.unwrap().unwrap();
+        place.taken -= ACQUIRE_TIMEOUT;
+        drop(place);
+        assert!(!lane.is_busy(Instant::now()));
     }
 }

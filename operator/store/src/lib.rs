@@ -142,7 +142,10 @@ fn has_code(error: &sqlx::Error, code: &str) -> bool {
 
 #[derive(Clone)]
 pub struct Store {
+    /// Its statements are planned once, without their values.
     pool: pool::Pool,
+    /// For those whose best plan depends on a span of time, a limit or which filters are given.
+    history: pool::Pool,
     /// The heartbeat's connection, apart from the rest, so that a busy replica is not taken for a dead one.
     lifeline: Arc<Mutex<Option<PgConnection>>>,
     signals: Signals,
@@ -155,8 +158,10 @@ impl Store {
         // The parser's error could quote the password.
         let options = PgConnectOptions::from_str(url.trim()).map_err(|_| Error::InvalidUrl)?;
         let options = options.application_name("superagent").disable_statement_logging();
+        let pool = pool::Pool::new(options);
         Ok(Self {
-            pool: pool::Pool::new(options),
+            history: pool.for_history(),
+            pool,
             lifeline: Arc::default(),
             signals: Signals::default(),
             intakes: Arc::default(),
@@ -177,6 +182,7 @@ impl Store {
 }
 
 /// A transaction. Its signals are sent once it commits; dropping it undoes everything.
+/// Its holder asks nothing of the [`Store`] meanwhile, since all other connections may be waiting for its locks.
 pub struct Tx {
     sql: pool::Borrowed,
     signals: Signals,

@@ -22,30 +22,22 @@ pub(crate) const CONNECTIONS: usize = 16;
 /// Well inside a forge's webhook deadline, so that an outage is answered and not timed out.
 pub(crate) const ACQUIRE_TIMEOUT: Duration = Duration::from_secs(3);
 
-/// One plan does for all keys, though Postgres would make another for each short array. It must not be a scan of a table that
-/// is small only for now.
-macro_rules! by_key {
-    () => {
-        "begin; set local plan_cache_mode = force_generic_plan; set local random_page_cost = 1.1"
-    };
-}
-
 /// What a transaction does.
 #[derive(Clone, Copy)]
 pub(crate) enum Work {
     ByKey,
     /// It takes locks out of order, and others wait for it, so it gives up before Postgres looks for a deadlock.
     Batch,
-    /// It goes through a history, and its plans depend on how much.
-    Bulk,
+    /// It goes through a history, so Postgres may plan it afresh for its values.
+    History,
 }
 
 impl Work {
     fn begin(self) -> &'static str {
         match self {
-            Self::ByKey => by_key!(),
-            Self::Batch => concat!(by_key!(), "; set local lock_timeout = '25ms'"),
-            Self::Bulk => "begin",
+            Self::ByKey => "begin",
+            Self::Batch => "begin; set local lock_timeout = '25ms'",
+            Self::History => "begin; set local plan_cache_mode = auto; set local random_page_cost to default",
         }
     }
 }
@@ -56,6 +48,8 @@ pub(crate) struct Pool {
     /// One for each connection that is in use. Another is opened only if none is idle.
     permits: Arc<Semaphore>,
     pub lanes: Arc<Lanes>,
+    /// The transaction that each lone statement gets, if any.
+    around: Option<Work>,
 }
 
 /// An [`Executor`] needs it.
@@ -69,7 +63,12 @@ impl Pool {
     /// Does not connect yet.
     pub fn new(options: PgConnectOptions) -> Self {
         let (connector, permits) = (Connector::new(options), Semaphore::new(CONNECTIONS));
-        Self { connector: connector.into(), permits: permits.into(), lanes: Arc::default() }
+        Self { connector: connector.into(), permits: permits.into(), lanes: Arc::default(), around: None }
+    }
+
+    /// The same connections, for lone statements that are [`Work::History`].
+    pub fn for_history(&self) -> Self {
+        Self { around: Some(Work::History), ..self.clone() }
     }
 
     async fn borrow(&self, undo: &'static str) -> sqlx::Result<Borrowed> {
@@ -98,6 +97,11 @@ impl Pool {
     }
 
     async fn run<T>(&self, work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>) -> sqlx::Result<T> {
+        if let Some(around) = self.around {
+            let mut transaction = self.begin(around).await?;
+            let done = work(&mut transaction).await?;
+            return transaction.commit().await.map(|()| done);
+        }
         let mut borrowed = self.borrow("select").await?;
         let done = work(&mut borrowed).await?;
         borrowed.give_back();

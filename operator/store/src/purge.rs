@@ -108,7 +108,7 @@ impl Store {
     /// Deletes one batch of expired conversations, events, sent messages and diffs.
     pub async fn purge_transcripts(&self) -> Result<()> {
         for purge in PURGES {
-            sqlx::query(purge).execute(&self.pool).await?;
+            sqlx::query(purge).execute(&self.history).await?;
         }
         Ok(())
     }
@@ -119,7 +119,7 @@ impl Store {
         &self,
         Purge { router, older_than, workers: names, dry_run }: Purge<'_>,
     ) -> Result<Result<Purged, String>> {
-        let mut tx = self.begin_for(Work::Bulk).await?;
+        let mut tx = self.begin_for(Work::History).await?;
         let workers = sqlx::query_scalar(purge_workers!(
             "select id from workers where router_id = $1 and ended_at is not null
                and (name = any($3) or not purged and ended_at < now() - make_interval(secs => $2)) for no key update"

@@ -49,7 +49,7 @@ impl Store {
              where w.deleted_at is null and not w.applied and w.object_uid is not null
                and w.ended_at < now() - r.keep_workers limit 100",
         );
-        Ok(expired.fetch_all(&self.pool).await?)
+        Ok(expired.fetch_all(&self.history).await?)
     }
 
     /// Those that are already on their way come first, so that at most `limit` are at once.
@@ -65,7 +65,7 @@ impl Store {
                     or p.volume = 'kept' and w.ended_at is not null and p.volume_at < now() - interval '1 day')
              order by p.volume in ('live', 'kept'), w.ended_at limit $1",
         );
-        Ok(expired.bind(limit).fetch_all(&self.pool).await?)
+        Ok(expired.bind(limit).fetch_all(&self.history).await?)
     }
 
     /// False if the volume has moved on meanwhile, or its Worker has resumed and it may not be taken.

@@ -10,7 +10,7 @@ use superagent_domain::text::storable;
 use superagent_domain::{Desk, RouterId, TriggerId, WorkerId};
 
 use crate::triggers::select_triggers;
-use crate::{Result, Store, Trigger, Tx, Worker, lanes};
+use crate::{Result, Store, Trigger, Tx, Worker};
 
 /// Half of what a namespace may have under way.
 const TERMS_AT_ONCE: usize = 4;
@@ -54,7 +54,7 @@ impl Store {
         let mut rows = self.having(&hashes, limit).await?;
         if rows.is_empty() && hashes.len() > 1 {
             for some in hashes.chunks(TERMS_AT_ONCE) {
-                let each = some.chunks(1).map(|hash| lanes::apart(self.having(hash, limit)));
+                let each = some.chunks(1).map(|hash| self.having(hash, limit));
                 rows.extend(try_join_all(Vec::from_iter(each)).await?.into_iter().flatten());
             }
             rows.sort_by_key(|(seq, ..)| -seq);
@@ -64,12 +64,13 @@ impl Store {
         let triggers =
             sqlx::query_as(select_triggers!("where id = any($1) and router_id = $2 and desk = $3"));
         let mut triggers: Vec<Trigger> =
-            triggers.bind(ids).bind(router).bind(desk).fetch_all(&self.pool).await?;
+            triggers.bind(ids).bind(router).bind(desk).fetch_all(&self.history).await?;
         // Two desks' hashes may collide, so a match alone gives no right to see anything.
         let ids: Vec<&WorkerId> = rows.iter().filter_map(|(_, _, worker, _)| worker.as_ref()).collect();
         let workers =
             sqlx::query_scalar("select id from workers where id = any($1) and router_id = $2 and desk = $3");
-        let workers: Vec<WorkerId> = workers.bind(ids).bind(router).bind(desk).fetch_all(&self.pool).await?;
+        let workers: Vec<WorkerId> =
+            workers.bind(ids).bind(router).bind(desk).fetch_all(&self.history).await?;
         let found = |(_, trigger, worker, report): Row| match worker {
             Some(worker) => workers.contains(&worker).then_some(Found::Report(worker, report?)),
             None => {

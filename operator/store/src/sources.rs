@@ -137,6 +137,6 @@ impl Store {
                and (w.id is not null or t.active_at > now() - interval '7 days')
              order by w.id is null, t.active_at desc limit $2",
         );
-        Ok(threads.bind(origin.connection()).bind(limit).bind(via).fetch_all(&self.pool).await?)
+        Ok(threads.bind(origin.connection()).bind(limit).bind(via).fetch_all(&self.history).await?)
     }
 }

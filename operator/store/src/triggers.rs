@@ -182,7 +182,7 @@ impl Store {
         ));
         let latest =
             latest.bind(Vec::from_iter(origins.iter().map(Origin::connection))).bind(thread.to_string());
-        Ok(latest.bind(limit).fetch_all(&self.pool).await?.into_iter().rev().collect())
+        Ok(latest.bind(limit).fetch_all(&self.history).await?.into_iter().rev().collect())
     }
 
     /// The latest `limit` of the team's desk that are at most `seconds` old and have been decided, oldest first.
@@ -196,7 +196,7 @@ impl Store {
             .bind(seconds)
             .bind(limit)
             .bind(crate::purge::PURGED)
-            .fetch_all(&self.pool)
+            .fetch_all(&self.history)
             .await?
             .into_iter()
             .rev()
@@ -212,7 +212,7 @@ impl Store {
             .bind(&trigger.thread)
             .bind(&trigger.id)
             .bind(limit)
-            .fetch_all(&self.pool)
+            .fetch_all(&self.history)
             .await?
             .into_iter()
             .rev()

@@ -115,6 +115,6 @@ impl Store {
              where ($1::text is null or r.namespace_uid = ", crate::people::namespace_uid!(), ") and u.day between $2::date and $3::date
              group by 1 order by 1"
         ));
-        Ok(usage.bind(namespace).bind(from).bind(until).bind(by).fetch_all(&self.pool).await?)
+        Ok(usage.bind(namespace).bind(from).bind(until).bind(by).fetch_all(&self.history).await?)
     }
 }

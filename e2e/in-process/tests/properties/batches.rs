@@ -7,9 +7,9 @@ use rand::RngExt;
 use rand::rngs::StdRng;
 use superagent_domain::config::Proactivity;
 use superagent_domain::routing::{Disposition, Origin};
-use superagent_domain::{Event, EventKind, Head, Reason, ReplicaId};
-use superagent_in_process::until;
-use superagent_store::{Receipt, Result};
+use superagent_domain::{Event, EventKind, Head, Reason, ReplicaId, RouterId};
+use superagent_in_process::{LOOPBACK, until};
+use superagent_store::{Receipt, Result, Store};
 use tokio::task::unconstrained;
 use tokio::time::timeout;
 
@@ -188,4 +188,26 @@ async fn twins_without_a_thread_are_stored_once() {
     let receipts = join_all([&twin; 8].map(async |twin| ingest(&world, &origin, twin).await.unwrap())).await;
     assert_eq!(receipts.iter().filter(|receipt| !receipt.duplicate).count(), 1);
     assert!(receipts.iter().all(|receipt| receipt.trigger == receipts[0].trigger));
+}
+
+#[tokio::test(start_paused = true)]
+async fn while_postgres_is_silent_a_burst_is_refused_before_a_forge_gives_up() {
+    const GITHUBS_DEADLINE: Duration = Duration::from_secs(10);
+    let silent = std::net::TcpListener::bind(LOOPBACK).unwrap();
+    let store = Store::new(&format!("postgres://nobody@{}/none", silent.local_addr().unwrap())).unwrap();
+    let origin = Origin { router: RouterId::generate(), source: "code".into() };
+    let ingest = async |position: u64| {
+        // Half of them share a thread.
+        let event = event(
+            position.to_string(),
+            1 + position % 2 * position,
+            EventKind::Commented,
+            "maintainer",
+            "Hello.",
+        );
+        let verdict = verdict(&event, Proactivity::Observe);
+        timeout(GITHUBS_DEADLINE, store.ingest(&origin, &event, Ok(&verdict))).await
+    };
+    let answers = join_all((0..2000).map(ingest)).await;
+    assert_eq!(answers.iter().filter(|answer| matches!(answer, Ok(Err(_)))).count(), 2000);
 }

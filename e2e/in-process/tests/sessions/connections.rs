@@ -6,7 +6,7 @@ use superagent_domain::Phase;
 use superagent_in_process::{Bed, new_database, until};
 use superagent_store::Store;
 
-const OURS: &str =
+pub const OURS: &str =
     "from pg_stat_activity where datname = current_database() and application_name = 'superagent'";
 
 #[tokio::test]

@@ -10,6 +10,7 @@ mod executors;
 mod holds;
 mod machines;
 mod model_trouble;
+mod plans;
 mod pull_requests;
 mod replicas;
 mod router;

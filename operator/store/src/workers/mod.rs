@@ -211,7 +211,7 @@ impl Store {
             "w.id in (select id from workers where router_id = $1 and (ended_at is not null) = $2
                         and created_at < 'epoch'::timestamptz + $3 * interval '1 microsecond' order by created_at desc limit $4)"
         ));
-        Ok(page.bind(router).bind(ended).bind(before).bind(limit).fetch_all(&self.pool).await?)
+        Ok(page.bind(router).bind(ended).bind(before).bind(limit).fetch_all(&self.history).await?)
     }
 
     /// The team's Workers that were under way when a trigger came, at `at` microseconds.
@@ -220,7 +220,7 @@ impl Store {
             "w.router_id = $1 and w.desk = 'team' and not w.purged and w.created_at < to_timestamp($2 / 1e6)
                and coalesce(w.ended_at > to_timestamp($2 / 1e6), true) order by w.created_at desc limit $3"
         ));
-        Ok(then.bind(router).bind(at).bind(limit).fetch_all(&self.pool).await?)
+        Ok(then.bind(router).bind(at).bind(limit).fetch_all(&self.history).await?)
     }
 
     pub async fn worker(&self, router: &RouterId, id: &WorkerId) -> Result<Option<Worker>> {
@@ -241,7 +241,7 @@ impl Store {
                       union (select worker_id from triggers where thread_id = $1 order by seq desc limit 1000))
              order by w.created_at desc limit $2"
         ));
-        Ok(workers.bind(thread).bind(limit).fetch_all(&self.pool).await?)
+        Ok(workers.bind(thread).bind(limit).fetch_all(&self.history).await?)
     }
 
     /// The `limit` Workers of a desk that have not ended and were most recently asked for something.
