@@ -37,6 +37,7 @@ async fn fill(workers: usize, steps: usize) -> (Bed, Worker) {
     bed.rests(&worker, Phase::Waiting).await;
     bed.settles().await;
     bed.add_history(workers).await;
+    bed.column("analyze").await;
     bed.api("alice", "approvals", Value::Null).await;
     (bed, worker)
 }

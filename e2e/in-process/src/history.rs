@@ -22,7 +22,6 @@ const FILL: &str = "
         from made m, (select * from usage limit 1) u;
     insert into effects (at, router_id, worker_id, kind, target, people, triggers)
         select m.at, router_id, 'wrk_' || m.id, kind, target, people, triggers from made m, effects;
-    analyze;
     select pg_stat_force_next_flush()";
 
 impl Bed {

@@ -16,14 +16,15 @@ impl Tx {
     ) -> Result<(Vec<Trigger>, Vec<Thread>)> {
         let ids: Vec<&str> = ids.iter().map(TriggerId::as_str).collect();
         let locked = sqlx::query_scalar(
-            "select id from threads where id in (select thread_id from triggers where id = any($1) and router_id = $2)
+            "select id from threads where id in (select thread_id from triggers where id = any($1) and (router_id = $2) is true)
              order by id for no key update",
         );
         let mut threads = Vec::new();
         for id in locked.bind(&ids).bind(router).fetch_all(&mut *self.sql).await? {
             threads.push(self.thread(&id).await?);
         }
-        let triggers = sqlx::query_as(select_triggers!("where id = any($1) and router_id = $2 order by seq"));
+        let triggers =
+            sqlx::query_as(select_triggers!("where id = any($1) and (router_id = $2) is true order by seq"));
         Ok((triggers.bind(&ids).bind(router).fetch_all(&mut *self.sql).await?, threads))
     }
 

@@ -97,7 +97,9 @@ impl Store {
     }
 
     pub async fn job(&self, session: &SessionId, id: &JobId) -> Result<Option<Job>> {
-        let job = sqlx::query_as(select_jobs!("where id = $1 and session_id = $2")).bind(id).bind(session);
+        let job = sqlx::query_as(select_jobs!("where id = $1 and (session_id = $2) is true"))
+            .bind(id)
+            .bind(session);
         Ok(job.fetch_optional(&self.pool).await?)
     }
 

@@ -20,6 +20,8 @@ const BUSY: f64 = 0.5;
 const AT_WORK: Duration = Duration::from_millis(25);
 /// For each place, with its time in the queue. It outlasts a dispatch, which a flood would otherwise come back in the middle of.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
+/// A place that was held for longer met a stall. One stall of a whole lane does not make it busy.
+const LONGEST_COUNTED: Duration = Duration::from_millis(50);
 
 tokio::task_local! {
     static LANE: Arc<Lane>;
@@ -68,8 +70,11 @@ impl Lane {
         self.count(Duration::ZERO, now) >= BUSY
     }
 
-    /// Busy lanes now give way to it.
+    /// Busy lanes now give way to it, unless it only finds the owner of an event, whose flood would then wait for itself.
     fn work_quietly(&self, now: Instant) {
+        if self.name.contains(' ') {
+            return;
+        }
         let [last, before] = &mut *self.last_quiet.lock();
         if let Some(other) = last.replace((self.name.clone(), now)).filter(|(name, _)| *name != self.name) {
             *before = Some(other);
@@ -84,7 +89,7 @@ impl Lane {
 }
 
 impl Store {
-    /// Whatever `work` asks of Postgres counts against this namespace's share.
+    /// Whatever `work` asks of Postgres counts against this namespace's share. A name with a space is a lane that teams share.
     pub async fn on_behalf_of<T>(&self, namespace: &str, work: impl Future<Output = T>) -> T {
         LANE.scope(self.pool.lanes.of(namespace), work).await
     }
@@ -98,8 +103,7 @@ pub(crate) struct Place {
 
 impl Drop for Place {
     fn drop(&mut self) {
-        // A longer time was a stall, which does not make its victim busy.
-        self.lane.count(self.taken.elapsed().min(LONGEST_WAIT), Instant::now());
+        self.lane.count(self.taken.elapsed().min(LONGEST_COUNTED), Instant::now());
     }
 }
 
@@ -139,7 +143,8 @@ mod tests {
             quiet.count(Duration::from_micros(200), at(millisecond));
         }
         assert!(busy.is_busy(at(999)) && !quiet.is_busy(at(999)));
-        assert_eq!(wait(999, 999), None, "it is alone");
+        lanes.of("forge acme/shop").work_quietly(at(999));
+        assert_eq!(wait(999, 999), None, "no other team is at work");
         quiet.work_quietly(at(1000));
         assert_eq!([wait(1001, 1001), wait(1001, 1030)], [Some(24), None]);
         quiet.work_quietly(at(1090));
@@ -165,9 +170,10 @@ mod tests {
     #[tokio::test]
     async fn a_stall_does_not_make_its_victim_busy() {
         let lane = Lanes::default().of("team");
-        let mut place = LANE.scope(lane.clone(), take_place()).await.unwrap().unwrap();
-        place.taken -= ACQUIRE_TIMEOUT;
-        drop(place);
+        let places = LANE.scope(lane.clone(), try_join_all((0..WIDTH).map(|_| take_place()))).await;
+        for mut place in places.unwrap().into_iter().flatten() {
+            place.taken -= ACQUIRE_TIMEOUT;
+        }
         assert!(!lane.is_busy(Instant::now()));
     }
 }

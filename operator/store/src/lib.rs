@@ -142,7 +142,8 @@ fn has_code(error: &sqlx::Error, code: &str) -> bool {
 
 #[derive(Clone)]
 pub struct Store {
-    /// Its statements are planned once, without their values.
+    /// Its statements are planned once, without their values. While a table is small, an index by owner looks as good as the
+    /// primary key, so a lookup hides its other conditions behind `is true`.
     pool: pool::Pool,
     /// For those whose best plan depends on a span of time, a limit or which filters are given.
     history: pool::Pool,

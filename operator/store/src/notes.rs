@@ -10,12 +10,27 @@ use crate::{Mail, Result, Store, Tx};
 impl Store {
     /// The notes of these desks, or of all, newest first.
     pub async fn notes(&self, router: &RouterId, desks: Option<&[&Desk]>) -> Result<Vec<Note>> {
-        let notes = sqlx::query_as(
-            "select id, desk, to_char(created_at at time zone 'utc', 'YYYY-MM-DD'),
-                    (extract(epoch from created_at) * 1000000)::bigint, content from notes
-             where router_id = $1 and ($2::text[] is null or desk = any($2)) order by created_at desc",
-        );
-        let rows = notes.bind(router).bind(desks).fetch_all(&self.pool).await?;
+        macro_rules! newest {
+            ($which:literal) => {
+                sqlx::query_as(concat!(
+                    "select id, desk, to_char(created_at at time zone 'utc', 'YYYY-MM-DD'),
+                            (extract(epoch from created_at) * 1000000)::bigint, content from ",
+                    $which,
+                    " order by created_at desc"
+                ))
+                .bind(router)
+            };
+        }
+        // `offset 0` keeps the desk in the index's condition, so that other desks' notes are not read.
+        let notes = match desks {
+            Some(desks) => newest!(
+                "(select distinct unnest($2::text[])) wanted (name),
+                 lateral (select * from notes where router_id = $1 and desk = name offset 0) notes"
+            )
+            .bind(desks),
+            None => newest!("notes where router_id = $1"),
+        };
+        let rows = notes.fetch_all(&self.pool).await?;
         Ok(rows
             .into_iter()
             .map(|(id, desk, day, at, Json(content))| Note { id, desk, day, at, content })

@@ -62,15 +62,15 @@ impl Store {
         }
         let ids: Vec<&TriggerId> = rows.iter().filter_map(|(_, trigger, ..)| trigger.as_ref()).collect();
         let triggers =
-            sqlx::query_as(select_triggers!("where id = any($1) and router_id = $2 and desk = $3"));
+            sqlx::query_as(select_triggers!("where id = any($1) and (router_id = $2 and desk = $3) is true"));
         let mut triggers: Vec<Trigger> =
-            triggers.bind(ids).bind(router).bind(desk).fetch_all(&self.history).await?;
+            triggers.bind(ids).bind(router).bind(desk).fetch_all(&self.pool).await?;
         // Two desks' hashes may collide, so a match alone gives no right to see anything.
         let ids: Vec<&WorkerId> = rows.iter().filter_map(|(_, _, worker, _)| worker.as_ref()).collect();
-        let workers =
-            sqlx::query_scalar("select id from workers where id = any($1) and router_id = $2 and desk = $3");
-        let workers: Vec<WorkerId> =
-            workers.bind(ids).bind(router).bind(desk).fetch_all(&self.history).await?;
+        let workers = sqlx::query_scalar(
+            "select id from workers where id = any($1) and (router_id = $2 and desk = $3) is true",
+        );
+        let workers: Vec<WorkerId> = workers.bind(ids).bind(router).bind(desk).fetch_all(&self.pool).await?;
         let found = |(_, trigger, worker, report): Row| match worker {
             Some(worker) => workers.contains(&worker).then_some(Found::Report(worker, report?)),
             None => {

@@ -3,7 +3,7 @@
 use superagent_domain::text::tail;
 use superagent_domain::{Repository, RouterId, WorkspaceId};
 
-use crate::workers::slug;
+use crate::workers::{in_queue_of, slug};
 use crate::{NewWorker, Result, Signal, Store, Tx};
 
 #[derive(Clone, Debug, sqlx::FromRow)]
@@ -90,14 +90,12 @@ impl Tx {
         if new.executor.is_some() || new.paused || new.desk.is_proactive() {
             return Ok(None);
         }
-        let spare: Option<(WorkspaceId, String)> = sqlx::query_as(
+        let spare: Option<(WorkspaceId, String)> = sqlx::query_as(concat!(
             "select id, name from workspaces
              where router_id = $1 and worker_id is null and key_hash is not null and ($2 = any(not_for)) is not true
-               and $3 > (select count(*) from workers w join sessions s on s.id = w.session_id
-                         where w.router_id = $1 and w.phase in ('Queued', 'Running') and w.deleted_at is null
-                           and not s.paused and not s.stands_aside)
+               and $3 > (select count(*) from ", in_queue_of!("$1"), ")
              order by volume_at limit 1 for update skip locked",
-        )
+        ))
         .bind(new.router)
         .bind(new.grant.map(|grant| &grant.repository))
         .bind(i64::from(new.max_active))

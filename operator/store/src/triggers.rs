@@ -89,8 +89,9 @@ pub(crate) use select_triggers;
 
 impl Store {
     pub async fn trigger(&self, router: &RouterId, id: &TriggerId) -> Result<Option<Trigger>> {
-        let trigger =
-            sqlx::query_as(select_triggers!("where id = $1 and router_id = $2")).bind(id).bind(router);
+        let trigger = sqlx::query_as(select_triggers!("where id = $1 and (router_id = $2) is true"))
+            .bind(id)
+            .bind(router);
         Ok(trigger.fetch_optional(&self.pool).await?)
     }
 

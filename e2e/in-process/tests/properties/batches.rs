@@ -11,7 +11,7 @@ use superagent_domain::{Event, EventKind, Head, Reason, ReplicaId, RouterId};
 use superagent_in_process::{LOOPBACK, until};
 use superagent_store::{Receipt, Result, Store};
 use tokio::task::unconstrained;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::seeds::{Seen, for_each_seed, pick};
 use crate::world::{World, event, retry, thread, verdict};
@@ -206,7 +206,9 @@ async fn while_postgres_is_silent_a_burst_is_refused_before_a_forge_gives_up() {
             "Hello.",
         );
         let verdict = verdict(&event, Proactivity::Observe);
-        timeout(GITHUBS_DEADLINE, store.ingest(&origin, &event, Ok(&verdict))).await
+        sleep(Duration::from_millis(position * 10)).await;
+        timeout(GITHUBS_DEADLINE, store.on_behalf_of("team", store.ingest(&origin, &event, Ok(&verdict))))
+            .await
     };
     let answers = join_all((0..2000).map(ingest)).await;
     assert_eq!(answers.iter().filter(|answer| matches!(answer, Ok(Err(_)))).count(), 2000);

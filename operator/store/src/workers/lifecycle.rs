@@ -29,13 +29,12 @@ impl Store {
             "with admitted as (
                  update workers me set phase = 'Running', changed = true
                  where id = $1 and phase = 'Queued' and $2 > (
-                     select count(*) from workers w join sessions s on s.id = w.session_id
-                     where w.router_id = me.router_id and w.deleted_at is null and not s.paused and not s.stands_aside
+                     select count(*) from ", super::in_queue_of!("me.router_id"), "
                        and (s.idle_since is null or not exists (
                            select from workspaces p join executors e on e.id = p.executor_id
                            where p.worker_id = w.id and w.phase = 'Running' and not ", is_online!(), "))
-                       and (w.phase = 'Running' or w.phase = 'Queued'
-                            and (w.desk = 'proactive', w.queued_at, w.id) < (me.desk = 'proactive', me.queued_at, me.id)))
+                       and (w.phase = 'Running'
+                            or (w.desk = 'proactive', w.queued_at, w.id) < (me.desk = 'proactive', me.queued_at, me.id)))
                  returning session_id)
              update sessions set idle_since = null, hold = null, stands_aside = false
              where id = (select session_id from admitted)"));

@@ -145,6 +145,21 @@ impl FromRow<'_, PgRow> for Worker {
     }
 }
 
+/// A Router's Workers `w` that have a place or wait for one, with their sessions `s`. Each phase is looked up by itself,
+/// since a plan for a small table would read all the Router's Workers.
+macro_rules! in_queue_of {
+    ($router:literal) => {
+        concat!(
+            "unnest(array['Queued', 'Running']) wanted,
+             lateral (select * from workers where router_id = ",
+            $router,
+            " and phase = wanted and deleted_at is null offset 0) w
+             join sessions s on s.id = w.session_id where not s.paused and not s.stands_aside"
+        )
+    };
+}
+pub(crate) use in_queue_of;
+
 macro_rules! select_workers {
     ($rest:literal) => {
         select_workers!(even_deleted "w.deleted_at is null and ", $rest)
@@ -224,24 +239,28 @@ impl Store {
     }
 
     pub async fn worker(&self, router: &RouterId, id: &WorkerId) -> Result<Option<Worker>> {
-        let worker = sqlx::query_as(select_workers!("w.id = $1 and w.router_id = $2")).bind(id).bind(router);
+        let worker = sqlx::query_as(
+            select_workers!(even_deleted "w.id = $1 and (w.router_id = $2 and w.deleted_at is null) is true"),
+        )
+        .bind(id)
+        .bind(router);
         Ok(worker.fetch_optional(&self.pool).await?)
     }
 
     /// Also one whose object has been deleted.
     pub async fn past_worker(&self, router: &RouterId, id: &WorkerId) -> Result<Option<Worker>> {
-        let worker = sqlx::query_as(select_workers!(even_deleted "w.id = $1 and w.router_id = $2"));
+        let worker = sqlx::query_as(select_workers!(even_deleted "w.id = $1 and (w.router_id = $2) is true"));
         Ok(worker.bind(id).bind(router).fetch_optional(&self.pool).await?)
     }
 
     /// The last `limit` Workers that have subscribed to a thread or were given one of its latest events, newest first.
     pub async fn workers_ever_in(&self, thread: &ThreadId, limit: i64) -> Result<Vec<Worker>> {
         let workers = sqlx::query_as(select_workers!(even_deleted
-            "w.id in (select worker_id from subscriptions where thread_id = $1
-                      union (select worker_id from triggers where thread_id = $1 order by seq desc limit 1000))
+            "w.id = any(array(select worker_id from subscriptions where thread_id = $1
+                              union (select worker_id from triggers where thread_id = $1 order by seq desc limit 1000)))
              order by w.created_at desc limit $2"
         ));
-        Ok(workers.bind(thread).bind(limit).fetch_all(&self.history).await?)
+        Ok(workers.bind(thread).bind(limit).fetch_all(&self.pool).await?)
     }
 
     /// The `limit` Workers of a desk that have not ended and were most recently asked for something.
@@ -302,7 +321,6 @@ impl Tx {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        // `is true` leaves the primary key as the only index. While the table is small, one by Router looks as good.
         let workers = sqlx::query_as(concat!(
             "select found.* from unnest($1) wanted, lateral (",
             select_workers!(even_deleted
