@@ -35,7 +35,11 @@ impl Store {
         let holds =
             holds.bind(event.thread_key().map(|key| key.to_string())).bind(sha).bind(event.place.scope());
         let in_private = event.chat().filter(|place| place.direct).and_then(|place| place.via.as_ref());
-        Ok(holds.bind(branch.flatten().and_then(branch_owner)).bind(in_private).fetch_all(&self.pool).await?)
+        Ok(holds
+            .bind(branch.flatten().and_then(branch_owner))
+            .bind(in_private)
+            .fetch_all(&self.history)
+            .await?)
     }
 
     /// Refuses a thread that a Worker of one of `rivals` has.

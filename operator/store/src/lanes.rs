@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::Store;
-use crate::pool::{ACQUIRE_TIMEOUT, CONNECTIONS};
+use crate::pool::CONNECTIONS;
 
 /// The lane of every command line and dashboard. They poll, so they neither give way nor are given it.
 pub const PEOPLE: &str = "all people";
@@ -20,7 +20,7 @@ const BUSY: f64 = 0.5;
 const AT_WORK: Duration = Duration::from_millis(25);
 /// For each place, with its time in the queue. It outlasts a dispatch, which a flood would otherwise come back in the middle of.
 const LONGEST_WAIT: Duration = Duration::from_millis(100);
-/// A place that was held for longer met a stall. One stall of a whole lane does not make it busy.
+/// A place that was held for longer met a stall. One stall of all its places does not make an idle lane busy.
 const LONGEST_COUNTED: Duration = Duration::from_millis(50);
 
 tokio::task_local! {
@@ -111,8 +111,7 @@ impl Drop for Place {
 pub(crate) async fn take_place() -> sqlx::Result<Option<Place>> {
     let Ok(lane) = LANE.try_with(Arc::clone) else { return Ok(None) };
     let since = Instant::now();
-    let permit = tokio::time::timeout(ACQUIRE_TIMEOUT, lane.places.clone().acquire_owned()).await;
-    let permit = permit.ok().and_then(Result::ok).ok_or(sqlx::Error::PoolTimedOut)?;
+    let permit = lane.places.clone().acquire_owned().await.map_err(|_| sqlx::Error::PoolClosed)?;
     if &*lane.name != PEOPLE {
         if lane.is_busy(Instant::now()) {
             while let Some(wait) = lane.wait(since, Instant::now()) {
@@ -172,7 +171,7 @@ mod tests {
         let lane = Lanes::default().of("team");
         let places = LANE.scope(lane.clone(), try_join_all((0..WIDTH).map(|_| take_place()))).await;
         for mut place in places.unwrap().into_iter().flatten() {
-            place.taken -= ACQUIRE_TIMEOUT;
+            place.taken -= Duration::from_secs(3);
         }
         assert!(!lane.is_busy(Instant::now()));
     }

@@ -62,7 +62,7 @@ impl Tx {
     }
 
     pub async fn forget(&mut self, router: &RouterId, id: &NoteId) -> Result<()> {
-        let delete = sqlx::query("delete from notes where router_id = $1 and id = $2");
+        let delete = sqlx::query("delete from notes where (router_id = $1) is true and id = $2");
         delete.bind(router).bind(id).execute(&mut *self.sql).await?;
         Ok(())
     }

@@ -72,8 +72,8 @@ impl Pool {
     }
 
     async fn borrow(&self, undo: &'static str) -> sqlx::Result<Borrowed> {
-        let place = take_place().await?;
         let lending = async {
+            let place = take_place().await?;
             let permit = self.permits.clone().acquire_owned().await.map_err(|_| sqlx::Error::PoolClosed)?;
             let (connection, connector) = (self.connector.take().await?, self.connector.clone());
             let loan = Loan { connection, connector, _permit: permit, _place: place };

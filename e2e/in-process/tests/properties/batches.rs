@@ -196,7 +196,7 @@ async fn while_postgres_is_silent_a_burst_is_refused_before_a_forge_gives_up() {
     let silent = std::net::TcpListener::bind(LOOPBACK).unwrap();
     let store = Store::new(&format!("postgres://nobody@{}/none", silent.local_addr().unwrap())).unwrap();
     let origin = Origin { router: RouterId::generate(), source: "code".into() };
-    let ingest = async |position: u64| {
+    let ingest = async |position: u64, spacing: u64| {
         // Half of them share a thread.
         let event = event(
             position.to_string(),
@@ -206,10 +206,13 @@ async fn while_postgres_is_silent_a_burst_is_refused_before_a_forge_gives_up() {
             "Hello.",
         );
         let verdict = verdict(&event, Proactivity::Observe);
-        sleep(Duration::from_millis(position * 10)).await;
+        sleep(Duration::from_millis(position * spacing)).await;
         timeout(GITHUBS_DEADLINE, store.on_behalf_of("team", store.ingest(&origin, &event, Ok(&verdict))))
             .await
     };
-    let answers = join_all((0..2000).map(ingest)).await;
-    assert_eq!(answers.iter().filter(|answer| matches!(answer, Ok(Err(_)))).count(), 2000);
+    for spacing in [0, 10, 70, 170, 230, 370] {
+        let answers = join_all((0..500).map(|position| ingest(position, spacing))).await;
+        let refused = answers.iter().filter(|answer| matches!(answer, Ok(Err(_))));
+        assert_eq!(refused.count(), 500, "{spacing} ms apart");
+    }
 }
